@@ -1,0 +1,1 @@
+"""The `dante` command. Commands import what they need when called, so help is instant."""

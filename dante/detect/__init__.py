@@ -1,0 +1,1 @@
+"""Is anything here? The encoder, the index, the score and its threshold."""

@@ -1,0 +1,163 @@
+"""The method's settings. A profile is data: every profile runs on the same pipeline."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from dante.errors import DanteError
+from dante.hashing import value_hash
+
+METHOD_VERSION = 1
+"""Raise this when a change to the code changes results: stored work is then made again."""
+
+FULL_RATE = 4096
+"""Samples a second. Faster strain is downsampled to this; slower strain has a narrower band."""
+
+PATCH_SIZE = 14
+"""Pixels along the side of one DINOv2 patch."""
+
+
+def _require(condition: bool, rule: str) -> None:
+    if not condition:
+        raise DanteError(rule)
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One colour of an image: the most significant of some Q planes, pooled over each pixel."""
+
+    planes: tuple[int, ...]
+    """Counted from the lowest Q."""
+    pooling: Literal["max", "mean"] = "max"
+
+
+@dataclass(frozen=True)
+class ScanSettings:
+    """All that decides a patch's score. Times are in seconds, frequencies in hertz."""
+
+    window: int = 32
+    padding: int = 4
+    """Strain read on each side of a window, for the whitening filter and long tiles."""
+    context: int = 256
+    """Strain from which the spectrum and row medians are estimated."""
+    fft_length: int = 2
+    filter_length: int = 2
+    band: tuple[float, float] = (10.0, 1700.0)
+    q_range: tuple[float, float] = (4.0, 64.0)
+    mismatch: float = 0.2
+    channels: tuple[Channel, Channel, Channel] = (
+        Channel((0, 1)),
+        Channel((2,), "mean"),
+        Channel((3,)),
+    )
+    image_size: int = 224
+    floor: float = 3.0
+    """Significance below which a pixel is black."""
+    depth: int = 4
+    """Encoder blocks, of 12."""
+
+    def __post_init__(self) -> None:
+        _require(min(self.window, self.fft_length, self.filter_length) > 0, "times must exceed 0")
+        _require(self.context >= self.window, "context must be at least one window")
+        _require(self.context % self.window == 0, "context must be a multiple of window")
+        _require(self.image_size % self.window == 0, "window must divide image_size")
+        _require(self.image_size % PATCH_SIZE == 0, f"{PATCH_SIZE} must divide image_size")
+        _require(self.image_size > 0, "image_size must exceed 0")
+        _require(self.padding >= self.filter_length, "padding must be at least filter_length")
+        _require(0 < self.band[0] < self.band[1] <= FULL_RATE / 2, "band must rise, up to 2048")
+        _require(4 <= self.q_range[0] < self.q_range[1], "q_range must rise, from 4 or more")
+        _require(0 < self.mismatch < 1, "mismatch must lie between 0 and 1")
+        _require(1 <= self.depth <= 12, "depth must be from 1 to 12")
+
+    @property
+    def frame(self) -> int:
+        """Seconds that are transformed together: a window and its padding."""
+        return self.window + 2 * self.padding
+
+    @property
+    def edge(self) -> int:
+        """Seconds that whitening spoils at each end of a stretch: the taper, then the filter."""
+        return self.filter_length
+
+    @property
+    def reach(self) -> int:
+        """Seconds beyond which strain has no effect on a window's result."""
+        return self.context + 2 * self.frame
+
+    @property
+    def hash(self) -> str:
+        return value_hash(METHOD_VERSION, self)
+
+
+@dataclass(frozen=True)
+class CalibrationSettings:
+    """How scores and thresholds are made. Sizes count quiet windows."""
+
+    top_k: tuple[int, ...] = (1, 4, 16, 68)
+    false_alarm_rate: float = 0.01
+    """Share of quiet windows that pass the threshold."""
+    centroids: int = 1216
+    index_windows: tuple[int, int] = (100, 300)
+    """The fewest that will do, and the most that are used."""
+    background_windows: tuple[int, int] = (500, 2500)
+    """Likewise for the threshold; as many again are held out to measure its rate."""
+    seed: int = 42
+
+    def __post_init__(self) -> None:
+        _require(min(self.top_k, default=0) > 0, "top_k must list positive numbers")
+        _require(0 < self.false_alarm_rate < 0.5, "false_alarm_rate must lie between 0 and 0.5")
+        _require(self.centroids > 0, "centroids must exceed 0")
+        for fewest, most in (self.index_windows, self.background_windows):
+            _require(0 < fewest <= most, "numbers of windows are [fewest, most], above 0")
+        _require(
+            self.background_windows[0] * self.false_alarm_rate >= 1,
+            "background_windows must be at least 1 / false_alarm_rate",
+        )
+
+    @property
+    def fewest_windows(self) -> int:
+        return self.index_windows[0] + 2 * self.background_windows[0]
+
+
+@dataclass(frozen=True)
+class EventSettings:
+    view_seconds: tuple[int, ...] = (1, 4, 16)
+    channels: tuple[Channel, Channel, Channel] = (Channel((0,)), Channel((2,)), Channel((3,)))
+    floor: float = 4.0
+    depth: int = 8
+
+    def __post_init__(self) -> None:
+        _require(bool(self.view_seconds), "view_seconds must not be empty")
+        _require(set(self.view_seconds) <= {1, 2, 4, 8, 16, 32}, "view_seconds: 1, 2, 4 ... 32")
+        _require(1 <= self.depth <= 12, "depth must be from 1 to 12")
+
+
+@dataclass(frozen=True)
+class FamilySettings:
+    dimensions: int = 24
+    smallest: int = 5
+    """Events in the smallest family."""
+    seed: int = 42
+
+    def __post_init__(self) -> None:
+        _require(self.dimensions > 0, "dimensions must exceed 0")
+        _require(self.smallest > 1, "smallest must exceed 1")
+
+
+@dataclass(frozen=True)
+class Profile:
+    scan: ScanSettings = field(default_factory=ScanSettings)
+    calibration: CalibrationSettings = field(default_factory=CalibrationSettings)
+    events: EventSettings = field(default_factory=EventSettings)
+    families: FamilySettings = field(default_factory=FamilySettings)
+
+    @property
+    def hash(self) -> str:
+        return value_hash(METHOD_VERSION, self)
+
+    @property
+    def calibration_hash(self) -> str:
+        """Covers only the settings on which an index and a threshold depend."""
+        return value_hash(METHOD_VERSION, self.scan, self.calibration)
+
+
+DEFAULT = Profile()

@@ -1,0 +1,1 @@
+"""Writing, publishing, verifying and reading releases."""

@@ -1,0 +1,52 @@
+"""`SHA256SUMS` files: sealing a folder, and checking every byte of it."""
+
+import re
+from pathlib import Path
+
+from dante.errors import DanteError
+from dante.hashing import file_hash
+
+MANIFEST = "SHA256SUMS"
+
+
+def contents(folder: Path) -> list[str]:
+    """Every file and link below `folder` but the manifest, as sorted relative paths."""
+    paths = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
+    return sorted({path.relative_to(folder).as_posix() for path in paths} - {MANIFEST})
+
+
+def seal(folder: Path) -> None:
+    """Write the manifest, in the form that `sha256sum -c` reads."""
+    lines = [f"{file_hash(folder / name)}  {name}\n" for name in contents(folder)]
+    (folder / MANIFEST).write_text("".join(lines), encoding="utf-8")
+
+
+def parse_manifest(text: str, origin: str) -> dict[str, str]:
+    """Hashes by relative path. A path that leads out of the folder is refused."""
+    hashes = {}
+    for number, line in enumerate(text.splitlines(), start=1):
+        entry = re.fullmatch(r"([0-9a-f]{64})  ([\w. /-]+)", line)
+        if not entry or {"", ".", ".."} & set(entry[2].split("/")):
+            raise DanteError(f"{origin}: line {number} is not a hash and a path inside the release")
+        hashes[entry[2]] = entry[1]
+    if not hashes:
+        raise DanteError(f"{origin}: lists no file")
+    return hashes
+
+
+def problems(folder: Path) -> list[str]:
+    """A line for each changed, missing or unlisted file; empty for an intact folder."""
+    manifest = folder / MANIFEST
+    if not manifest.is_file():
+        return [f"missing: {MANIFEST}"]
+    try:
+        listed = parse_manifest(manifest.read_text("utf-8", errors="replace"), MANIFEST)
+    except DanteError as error:
+        return [f"changed: {error}"]
+    found = [f"unlisted: {name}" for name in contents(folder) if name not in listed]
+    for name, expected in listed.items():
+        if not (folder / name).is_file():
+            found.append(f"missing: {name}")
+        elif file_hash(folder / name) != expected:
+            found.append(f"changed: {name}")
+    return found

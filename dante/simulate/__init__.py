@@ -1,0 +1,1 @@
+"""Seeded detector noise, glitch waveforms and files in GWOSC's format."""

@@ -1,0 +1,55 @@
+"""Strain files laid out as GWOSC's are."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from dante.strain.formats import FLAG_TABLES
+from dante.strain.spans import Span
+from dante.strain.stretches import Stretch
+
+QUALITY_FLAGS = ("DATA", *(f"{kind}_CAT{n}" for kind in ("CBC", "BURST") for n in (1, 2, 3)))
+INJECTION_FLAGS = tuple(f"NO_{kind}_HW_INJ" for kind in ("CBC", "BURST", "DETCHAR", "CW", "STOCH"))
+
+
+def write_gwosc_file(
+    folder: Path,
+    ifo: str,
+    strain: Stretch,
+    *,
+    run: str = "SIM",
+    flags_off: Mapping[str, Sequence[Span]] | None = None,
+) -> Path:
+    """Write whole seconds of gzipped strain. Flags are on, except in their `flags_off` spans."""
+    start, duration = int(strain.start), int(strain.span.duration)
+    flags_off = {"NO_CW_HW_INJ": [strain.span], **(flags_off or {})}
+    folder.mkdir(parents=True, exist_ok=True)
+    path = (
+        folder / f"{ifo[0]}-{ifo}_GWOSC_{run}_{strain.rate // 1024}KHZ_R1-{start}-{duration}.hdf5"
+    )
+    with h5py.File(path, "w") as file:
+        for key, value in {"Detector": ifo, "GPSstart": start, "Duration": duration}.items():
+            file[f"meta/{key}"] = value
+        samples = file.create_dataset(
+            "strain/Strain",
+            data=strain.samples,
+            chunks=(strain.rate,),
+            compression="gzip",
+            fletcher32=True,
+        )
+        samples.attrs.update(Xstart=start, Xspacing=1 / strain.rate, Npoints=len(strain.samples))
+        samples.attrs.update(Xunits="second", Yunits="", Xlabel="GPS time", Ylabel="Strain")
+
+        seconds = start + np.arange(duration)
+        tables = zip(FLAG_TABLES.items(), (QUALITY_FLAGS, INJECTION_FLAGS), strict=True)
+        for (mask_name, flags_name), flags in tables:
+            mask = np.full(duration, 2 ** len(flags) - 1)
+            for bit, flag in enumerate(flags):
+                for span in flags_off.get(flag, ()):
+                    mask[(seconds + 1 > span.start) & (seconds < span.end)] &= ~(1 << bit)
+            file[mask_name] = mask.astype(np.uint32)
+            file[mask_name].attrs.update(Xstart=start, Xspacing=1.0, Bits=len(flags))
+            file[flags_name] = np.array(flags, dtype="S")
+    return path

@@ -1,0 +1,1 @@
+"""Strain files, their good time, and its division into shards, blocks and windows."""

@@ -1,0 +1,95 @@
+"""Strain files on a local disk, as a source."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+from dante.errors import DanteError
+from dante.hashing import file_hash
+from dante.strain.files import Selection, StrainFile
+from dante.strain.formats import SUFFIXES, detectors_in_name, open_recording
+from dante.strain.spans import Skip, Span
+
+
+class LocalSource:
+    """The given files, and every strain file below the given folders."""
+
+    def __init__(self, *roots: Path) -> None:
+        self.roots = [root.resolve() if root.is_dir() else root.absolute() for root in roots]
+
+    @property
+    def name(self) -> str:
+        return self.roots[0].name
+
+    def files(self, selection: Selection) -> list[StrainFile]:
+        files = []
+        unmatched = set(selection.excluded)
+        for name, path in (found for root in self.roots for found in _find(root)):
+            matches = {
+                given
+                for given in selection.excluded
+                if given in (name, path.name) or Path(given).resolve() == path.resolve()
+            }
+            unmatched -= matches
+            ifo, span, vetoes = _excluded_header(path) if matches else _header(path)
+            if selection.admits(ifo, span):
+                size = path.stat().st_size
+                files.append(StrainFile(name, str(path), _checksum(path), size, ifo, span, vetoes))
+        if unmatched:
+            raise DanteError(
+                f"{min(unmatched)}: cannot be excluded, as the source has no such file"
+            )
+        return files
+
+    @contextmanager
+    def open(self, file: StrainFile) -> Iterator[Path]:
+        path = Path(file.origin)
+        if not path.is_file() or _checksum(path) != file.checksum:
+            raise DanteError(f"{path}: changed or removed since the run was planned; run it anew")
+        yield path
+
+
+def _find(root: Path) -> list[tuple[str, Path]]:
+    if root.is_file():
+        return [(root.name, root)]
+    if not root.is_dir():
+        raise DanteError(f"{root}: no such file or folder")
+    found = [
+        (path.relative_to(root).as_posix(), path)
+        for path in sorted(root.rglob("*"))
+        if path.suffix.lower() in SUFFIXES
+        and not path.is_dir()
+        and not any(part.startswith(".") for part in path.relative_to(root).parts)
+    ]
+    if not found:
+        raise DanteError(f"{root}: holds no strain file ({', '.join(SUFFIXES)})")
+    return found
+
+
+def _header(path: Path) -> tuple[str, Span, tuple[Skip, ...]]:
+    with open_recording(path) as recording:
+        return recording.ifo, recording.span, recording.vetoes
+
+
+def _excluded_header(path: Path) -> tuple[str, Span, tuple[Skip, ...]]:
+    try:
+        ifo, span, _ = _header(path)
+    except DanteError:
+        # Being unreadable is the usual reason to exclude a file; its name may still place it.
+        times = re.search(r"-(\d{9,10})-(\d+)$", path.stem)
+        start, duration = map(float, times.groups()) if times else (0.0, 0.0)
+        ifo = min(detectors_in_name(path.name), default="")
+        span = Span(start, start + duration if ifo else start)
+    return ifo, span, (Skip(span, "excluded"),)
+
+
+def _checksum(path: Path) -> str:
+    status = path.stat()
+    return _checksum_of_version(path, status.st_size, status.st_ctime_ns)
+
+
+@cache
+def _checksum_of_version(path: Path, size: int, changed: int) -> str:
+    return f"sha256:{file_hash(path)}"

@@ -1,0 +1,94 @@
+"""Intervals of GPS time. Not gwpy's segments, because the scan runs where gwpy is absent."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Span(NamedTuple):
+    """The half-open interval [start, end), in seconds."""
+
+    start: float
+    end: float
+
+    @property
+    def duration(self) -> float:
+        """Seconds; zero for the intersection of spans that do not meet."""
+        return max(self.end - self.start, 0.0)
+
+    def padded(self, seconds: float) -> "Span":
+        return Span(self.start - seconds, self.end + seconds)
+
+    def shifted(self, seconds: float) -> "Span":
+        return Span(self.start + seconds, self.end + seconds)
+
+    def __and__(self, other: "Span") -> "Span":
+        return Span(max(self.start, other.start), min(self.end, other.end))
+
+    def overlaps(self, other: "Span") -> bool:
+        return (self & other).duration > 0
+
+    def cells(self, length: float) -> list["Span"]:
+        """The whole cells that this span touches, of the grid of multiples of `length`."""
+        if not self.duration:
+            return []
+        numbers = range(math.floor(self.start / length), math.ceil(self.end / length))
+        return [Span(float(n * length), float((n + 1) * length)) for n in numbers]
+
+    def split(self, length: float) -> list["Span"]:
+        """This span, cut at each multiple of `length`."""
+        return [cell & self for cell in self.cells(length)]
+
+
+ALL_TIME = Span(0.0, 1e10)
+
+
+class Skip(NamedTuple):
+    """Time that is not analysed, and why."""
+
+    span: Span
+    reason: str
+
+
+def merge(spans: Iterable[Span]) -> list[Span]:
+    """The union, as sorted spans that do not touch."""
+    merged: list[Span] = []
+    for span in sorted(span for span in spans if span.duration):
+        if merged and span.start <= merged[-1].end:
+            merged[-1] = Span(merged[-1].start, max(merged[-1].end, span.end))
+        else:
+            merged.append(span)
+    return merged
+
+
+def subtract(span: Span, holes: Iterable[Span]) -> list[Span]:
+    """What `holes` leave of `span`."""
+    inside = merge(hole & span for hole in holes)
+    edges = [span.start, *(edge for hole in inside for edge in hole), span.end]
+    pieces = map(Span, edges[::2], edges[1::2])
+    return [piece for piece in pieces if piece.duration]
+
+
+def explain(gaps: Iterable[Span], causes: Iterable[Skip]) -> list[Skip]:
+    """Give each instant of `gaps` the first of `causes` that covers it."""
+    by_reason: dict[str, list[Span]] = {}
+    for cause in causes:
+        by_reason.setdefault(cause.reason, []).append(cause.span)
+    skips, left = [], list(gaps)
+    for reason, spans in by_reason.items():
+        unexplained = [piece for gap in left for piece in subtract(gap, spans)]
+        skips += [Skip(piece, reason) for gap in left for piece in subtract(gap, unexplained)]
+        left = unexplained
+    return sorted(skips)
+
+
+def runs(mask: NDArray[np.bool_], start: float, step: float, shortest: int = 1) -> list[Span]:
+    """The runs of at least `shortest` true values, where value i covers [i, i + 1) steps."""
+    if not mask.any():
+        return []
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+    long_enough = edges[edges[:, 1] - edges[:, 0] >= shortest]
+    return [Span(*pair) for pair in (start + long_enough * step).tolist()]

@@ -1,0 +1,124 @@
+"""From files to stretches: unbroken good strain, with every kind of gap cut out."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dante.errors import DanteError
+from dante.profile import FULL_RATE
+from dante.strain.files import Source, StrainFile
+from dante.strain.formats import open_recording
+from dante.strain.spans import Skip, Span, merge, runs, subtract
+
+# Noise never repeats a value this often, even in float32; gates and stuck channels do.
+DROPOUT_SAMPLES = 8
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Evenly spaced strain from GPS time `start`, at `rate` samples a second."""
+
+    start: float
+    rate: int
+    samples: NDArray[np.float64]
+
+    @property
+    def span(self) -> Span:
+        return Span(self.start, self.start + len(self.samples) / self.rate)
+
+    def index(self, time: float) -> int:
+        return round((time - self.start) * self.rate)
+
+    def crop(self, span: Span) -> "Stretch":
+        """The part inside `span`, sharing this stretch's memory."""
+        first, last = (max(self.index(edge), 0) for edge in span)
+        return Stretch(self.start + first / self.rate, self.rate, self.samples[first:last])
+
+    def without(self, holes: Iterable[Span]) -> list["Stretch"]:
+        return [self.crop(span) for span in subtract(self.span, holes)]
+
+
+@dataclass(frozen=True)
+class Strain:
+    """One detector's good stretches, in order, and the known causes of the gaps between them."""
+
+    stretches: list[Stretch]
+    skips: list[Skip]
+
+
+def read_strain(source: Source, files: Sequence[StrainFile], span: Span) -> Strain:
+    """Read `span` from one detector's files, however they cut, repeat or overlap it."""
+    skips = [veto for file in files for veto in file.vetoes]
+    pieces: defaultdict[int, list[tuple[str, Stretch]]] = defaultdict(list)
+    for file in files:
+        if not any(science.overlaps(span) for science in file.science):
+            continue
+        with source.open(file) as path, open_recording(path) as recording:
+            skips += recording.vetoes
+            wanted = recording.span & span
+            start = round(wanted.start * recording.rate) / recording.rate
+            piece = Stretch(start, recording.rate, recording.read(wanted))
+            pieces[recording.rate].append((file.name, piece))
+
+    # A flag speaks of the detector, so it also rules out copies of that time that lack flags.
+    vetoed = [skip.span for skip in skips if skip.reason not in ("excluded", "no_data")]
+    stretches: list[Stretch] = []
+    for rate in sorted(pieces, key=lambda rate: (-min(rate, FULL_RATE), rate)):
+        for joined in _join(pieces.pop(rate)):
+            faults = _faults(joined)
+            skips += faults
+            holes = [*vetoed, *(fault.span for fault in faults), *(s.span for s in stretches)]
+            stretches += map(_downsample, joined.without(holes))
+    return Strain(sorted(stretches, key=lambda stretch: stretch.start), skips)
+
+
+def _join(pieces: list[tuple[str, Stretch]]) -> Iterable[Stretch]:
+    """Lay named pieces of one rate end to end, wherever they touch."""
+    rate = pieces[0][1].rate
+    for reach in merge(piece.span.padded(0.25 / rate) for _, piece in pieces):
+        members = [(name, piece) for name, piece in pieces if piece.span.overlaps(reach)]
+        start = min(piece.start for _, piece in members)
+        joined = Stretch(start, rate, np.empty(round(reach.duration * rate - 0.5)))
+        for number, (name, piece) in enumerate(members):
+            target = joined.crop(piece.span).samples
+            earlier = [(n, p) for n, p in members[:number] if p.span.overlaps(piece.span)]
+            target[:] = piece.samples
+            for other_name, other in earlier:
+                shared = piece.span & other.span
+                ours, theirs = joined.crop(shared).samples, other.crop(shared).samples
+                np.copyto(ours, theirs, where=np.isnan(ours))
+                # The tolerance admits a float32 copy; a comparison with NaN is false.
+                if (np.abs(ours - theirs) > 1e-6 * np.abs(ours)).any():
+                    raise DanteError(
+                        f"{other_name} and {name} hold different strain for the same detector "
+                        f"from GPS {shared.start:.0f}; leave one of them out"
+                    )
+        yield joined
+
+
+def _faults(stretch: Stretch) -> list[Skip]:
+    samples, step = stretch.samples, 1 / stretch.rate
+    missing = runs(~np.isfinite(samples), stretch.start, step)
+    repeats = runs(samples[1:] == samples[:-1], stretch.start, step, DROPOUT_SAMPLES - 1)
+    return [
+        *(Skip(span, "nan") for span in missing),
+        *(Skip(Span(span.start, span.end + step), "dropout") for span in repeats),
+    ]
+
+
+def _downsample(stretch: Stretch) -> Stretch:
+    if stretch.rate <= FULL_RATE:
+        return stretch
+    from scipy.signal import firwin, resample_poly
+
+    common = np.gcd(FULL_RATE, stretch.rate)
+    up, down = FULL_RATE // common, stretch.rate // common
+    # Start on a sample that both rates share, so that the result is the same from any start.
+    stretch = stretch.crop(Span(np.ceil(stretch.start * common) / common, stretch.span.end))
+    # Flat to 1,700 Hz, and 120 dB down for all that would alias below it: violin lines are loud.
+    low_pass = firwin(48 * down + 1, 1 / down, window=("kaiser", 12.0))
+    samples = resample_poly(stretch.samples, up, down, window=low_pass)
+    return Stretch(float(stretch.start), FULL_RATE, samples[: len(stretch.samples) * up // down])
