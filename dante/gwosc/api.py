@@ -1,0 +1,150 @@
+"""What GWOSC says that it has: runs, files, segments and checksums, always freshly asked."""
+
+import math
+import os
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from threading import Lock
+from typing import Any, TypeVar
+
+import tenacity
+from gwosc.api import v2
+from gwosc.timeline import get_segments
+
+from dante.errors import DanteError
+from dante.gwosc.download import download
+from dante.gwosc.retries import DEFAULT_PATIENCE, BadAnswer, Patience, persevere
+from dante.profile import FULL_RATE
+from dante.strain.spans import ALL_TIME, Span, merge
+
+PAGE_SIZE = 500
+"""The default of 20 takes 390 throttled requests for O4a; the client gives a page only 10 s."""
+LARGEST_MD5_LIST = 2**26
+"""Bytes; O4a's has about a million."""
+
+FILE_URL = re.compile(
+    r"https?://[^?]+/archive/data/(?P<dataset>\w+)/\d+/"
+    r"(?P<name>[\w-]+-(?P<start>\d+)-(?P<duration>\d+)\.hdf5)"
+)
+MD5_LINE = re.compile(r"^([0-9a-f]{32})\s+(?:\S*/)?(\S+)\s*$", re.MULTILINE)
+
+Item = TypeVar("Item")
+_client_lock = Lock()
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    span: Span
+    detectors: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ListedFile:
+    name: str
+    url: str
+    dataset: str
+    """The release that holds it, such as `O4a_4KHZ_R1`. Each has its own MD5 list."""
+    span: Span
+
+
+def server_url() -> str:
+    # The client reads this variable only when it is imported, so each call is given the host.
+    return (os.environ.get("GWOSC_SERVER_URL") or "https://gwosc.org").rstrip("/")
+
+
+def list_runs(patience: Patience = DEFAULT_PATIENCE) -> list[Run]:
+    """Every run with public strain, in GPS order."""
+    runs = _ask(
+        "the list of runs",
+        lambda host: map(_run, v2.fetch_runs(host=host, pagesize=PAGE_SIZE)),
+        patience,
+    )
+    return sorted(runs, key=lambda run: run.span)
+
+
+def find_run(name: str, patience: Patience = DEFAULT_PATIENCE) -> Run:
+    """The run called `name`, in any letter case."""
+    runs = list_runs(patience)
+    for run in runs:
+        if run.name.casefold() == name.casefold():
+            return run
+    known = ", ".join(run.name for run in runs) or "none"
+    raise DanteError(f"{name}: GWOSC has no such run; it lists {known}")
+
+
+def list_files(run: str, ifo: str, span: Span, patience: Patience) -> list[ListedFile]:
+    """One detector's 4 kHz HDF5 files that overlap `span`, in GPS order."""
+    start = math.floor(span.start) if span.start > ALL_TIME.start else None
+    end = math.ceil(span.end) if span.end < ALL_TIME.end else None
+    files = _ask(
+        f"the list of {run}'s {ifo} files",
+        lambda host: (
+            _listed_file(result["hdf5_url"])
+            for result in v2.fetch_run_strain_files(
+                run, ifo, start, end, sample_rate=FULL_RATE, host=host, pagesize=PAGE_SIZE
+            )
+        ),
+        patience,
+    )
+    # A file that is added during the listing shifts the pages, which then repeat another.
+    return sorted({file for file in files if file.span.overlaps(span)}, key=lambda file: file.span)
+
+
+def list_segments(flag: str, span: Span, patience: Patience) -> list[Span]:
+    """When in `span` a flag such as `H1_DATA` is on, as sorted spans that do not touch."""
+    segments = _ask(
+        f"the timeline {flag}",
+        lambda host: (
+            Span(float(start), float(end))
+            for start, end in get_segments(flag, *map(int, span), host=host, pagesize=PAGE_SIZE)
+        ),
+        patience,
+    )
+    return merge(segments)
+
+
+def list_checksums(dataset: str, patience: Patience) -> dict[str, str]:
+    """`md5:<hex digest>` by file name."""
+    url = f"{server_url()}/archive/md5/{dataset}/strain-hdf.txt"
+
+    def attempt() -> dict[str, str]:
+        text = b"".join(download(url, LARGEST_MD5_LIST, patience.stall)).decode(errors="replace")
+        if not (lines := MD5_LINE.findall(text)):
+            raise BadAnswer("it holds no checksum")
+        return {name: f"md5:{digest}" for digest, name in lines}
+
+    return persevere(url, attempt, patience)
+
+
+def _run(result: dict[str, Any]) -> Run:
+    span = Span(float(result["gps_start"]), float(result["gps_end"]))
+    return Run(result["name"], span, tuple(sorted(result["detectors"])))
+
+
+def _listed_file(url: str) -> ListedFile:
+    if not (parts := FILE_URL.match(url)):
+        raise ValueError(f"{url} is not the address of a strain file")
+    span = Span(0.0, float(parts["duration"])).shifted(float(parts["start"]))
+    return ListedFile(parts["name"], parts[0], parts["dataset"], span)
+
+
+def _ask(subject: str, query: Callable[[str], Iterable[Item]], patience: Patience) -> list[Item]:
+    """Run `query`, a function of the host that calls the gwosc client, to its last page."""
+    host = server_url()
+    subject = f"{subject} at {host}"
+    with _client_lock:
+        # The client keeps every page for ever, which would hide new releases from a poller.
+        v2.JSON_CACHE.clear()
+        try:
+            return persevere(subject, lambda: list(query(host)), patience)
+        except tenacity.RetryError as error:
+            # The client retries throttling, server errors and timeouts itself, and has given up.
+            last = error.last_attempt
+            cause = last.exception() or f"HTTP status {last.result().status_code}"
+            raise DanteError(
+                f"{subject}: could not be fetched (attempt {last.attempt_number}: {cause})"
+            ) from error
+        except (KeyError, TypeError, ValueError) as error:
+            raise DanteError(f"{subject}: not in the form of GWOSC's API ({error!r})") from error

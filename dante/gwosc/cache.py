@@ -1,0 +1,159 @@
+"""A folder of downloaded strain files, capped in size and shared by threads and processes."""
+
+import hashlib
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from threading import Event
+
+from dante.errors import DanteError
+from dante.gwosc.download import download
+from dante.gwosc.entry import Entry, locked
+from dante.gwosc.retries import DEFAULT_PATIENCE, BadAnswer, Patience, persevere
+from dante.gwosc.sizes import largest_size
+from dante.strain.files import StrainFile
+
+DEFAULT_CAPACITY = 20 * 10**9
+"""Bytes: about 150 files of 4,096 s."""
+
+
+@dataclass(frozen=True)
+class DownloadCache:
+    """The file used longest ago makes room for the next, unless it is in use.
+
+    So `capacity` is passed only while the files in use are together larger than it. Waiting for
+    room instead could deadlock readers that each hold one file and want another.
+    """
+
+    folder: Path
+    capacity: int = DEFAULT_CAPACITY
+    """Bytes."""
+    patience: Patience = DEFAULT_PATIENCE
+
+    @contextmanager
+    def open(self, file: StrainFile) -> Iterator[Path]:
+        """A copy that matches the file's checksum, safe from eviction until the context ends."""
+        with self.hold(file) as entry:
+            self.fetch(file, cancel=Event())
+            with self._ledger():
+                entry.receipt.touch()
+            yield entry.folder / file.name
+
+    @contextmanager
+    def hold(self, file: StrainFile) -> Iterator[Entry]:
+        """Keep the file from eviction, whether or not it has arrived yet."""
+        entry = self.entry(file)
+        with ExitStack() as stack:
+            with self._ledger():
+                entry.folder.mkdir(exist_ok=True)
+                stack.enter_context(entry.using())
+            yield entry
+
+    def fetch(self, file: StrainFile, cancel: Event) -> None:
+        """Download the file, unless a sound copy is here or another caller is bringing one."""
+        with self.hold(file) as entry, entry.downloading():
+            path = entry.folder / file.name
+            if path.exists() and _checksum(path) == file.checksum:
+                return
+            with self._ledger():
+                path.unlink(missing_ok=True)
+                self._reserve(file)
+            try:
+                persevere(file.name, lambda: self._attempt(file, cancel), self.patience, cancel)
+                with self._ledger():
+                    entry.partial.rename(path)
+            except OSError as error:
+                raise DanteError(
+                    f"{file.name}: cannot be saved in {self.folder} ({error})"
+                ) from error
+            finally:
+                with self._ledger():
+                    entry.partial.unlink(missing_ok=True)
+
+    def reserve_ahead(self, file: StrainFile) -> bool:
+        """Make room for a held file that nobody waits for yet, if it can be spared."""
+        entry = self.entry(file)
+        with self._ledger():
+            if not (entry.folder / file.name).exists() and not entry.partial.exists():
+                taken = sum(other.size for other in self._entries() if other.in_use)
+                if taken + largest_size(file) > self.capacity_ahead:
+                    return False
+                self._reserve(file)
+        return True
+
+    @property
+    def capacity_ahead(self) -> int:
+        """Bytes for unread files. The rest keeps those that the next shard will read again."""
+        return self.capacity // 2
+
+    def entry(self, file: StrainFile) -> Entry:
+        # With the checksum in its name, a revised file never replaces one that is being read.
+        return Entry(self.folder / f"{file.checksum.replace(':', '-')}-{Path(file.name).stem}")
+
+    def now(self) -> int:
+        """Nanoseconds on the clock of `Entry.last_read`, which may be another machine's."""
+        with self._ledger() as lock:
+            lock.touch()
+            return lock.stat().st_mtime_ns
+
+    def clear(self) -> int:
+        """Remove every file that is not in use, and give the bytes freed."""
+        with self._ledger():
+            return self._evict(keep=0)
+
+    @contextmanager
+    def _ledger(self) -> Iterator[Path]:
+        """The lock under which entries are made, taken into use, measured and removed."""
+        lock = self.folder / "ledger.lock"
+        try:
+            (self.folder / "read").mkdir(parents=True, exist_ok=True)
+            with locked(lock):
+                yield lock
+        except OSError as error:
+            raise DanteError(f"{self.folder}: cannot serve as download cache ({error})") from error
+
+    def _entries(self) -> list[Entry]:
+        return [Entry(folder) for folder in self.folder.glob("md5-*")]
+
+    def _reserve(self, file: StrainFile) -> None:
+        with self.entry(file).partial.open("wb") as stream:
+            stream.truncate(largest_size(file))
+        self._evict(keep=self.capacity)
+
+    def _evict(self, keep: int) -> int:
+        entries = sorted(self._entries(), key=lambda entry: entry.last_used)
+        total, freed = sum(entry.size for entry in entries), 0
+        for entry in entries:
+            if total - freed > keep and not entry.in_use:
+                freed += entry.size
+                shutil.rmtree(entry.folder)
+        return freed
+
+    def _attempt(self, file: StrainFile, cancel: Event) -> None:
+        chunks = download(file.origin, largest_size(file), self.patience.stall)
+        digest = hashlib.md5(usedforsecurity=False)
+        with closing(chunks), self.entry(file).partial.open("r+b") as stream:
+            while not cancel.is_set() and (chunk := next(chunks, b"")):
+                stream.write(chunk)
+                digest.update(chunk)
+            if (received := f"md5:{digest.hexdigest()}") != file.checksum:
+                raise BadAnswer(
+                    f"it arrived as {received}, not {file.checksum}: "
+                    "damaged, or revised since the run was planned"
+                )
+            stream.truncate()
+
+
+def _checksum(path: Path) -> str:
+    status = path.stat()
+    return _checksum_of_version(path, status.st_size, status.st_ctime_ns)
+
+
+@lru_cache(maxsize=1024)
+def _checksum_of_version(path: Path, size: int, changed: int) -> str:
+    with path.open("rb") as stream:
+        digest = hashlib.file_digest(stream, lambda: hashlib.md5(usedforsecurity=False))
+    return f"md5:{digest.hexdigest()}"

@@ -1,0 +1,110 @@
+"""One of GWOSC's runs, as a source."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from functools import cached_property
+from pathlib import Path
+
+from dante.errors import DanteError
+from dante.gwosc import api
+from dante.gwosc.cache import DownloadCache
+from dante.gwosc.prefetch import prefetch
+from dante.gwosc.sizes import estimated_size
+from dante.strain.files import Selection, StrainFile
+from dante.strain.formats import REQUIRED_FLAGS
+from dante.strain.spans import Skip, Span, subtract
+
+
+class GwoscSource:
+    """The 4 kHz files of `run`, named in any letter case.
+
+    Only `name` and `files` ask the API, so a worker that has its files never does.
+    """
+
+    def __init__(self, run: str, cache: DownloadCache) -> None:
+        self.run = run
+        self.cache = cache
+
+    @cached_property
+    def name(self) -> str:
+        return api.find_run(self.run, self.cache.patience).name
+
+    def files(self, selection: Selection) -> list[StrainFile]:
+        """Sizes are estimates. A file that will not be read may have an empty checksum."""
+        listed = self._list(selection)
+        datasets = {file.dataset for files in listed.values() for file in files}
+        checksums: dict[str, str] = {}
+        for dataset in sorted(datasets):
+            checksums |= api.list_checksums(dataset, self.cache.patience)
+        excluded = {Path(given).name for given in selection.excluded}
+        files = [
+            file
+            for ifo, own in listed.items()
+            for file in self._describe(ifo, own, checksums, excluded)
+        ]
+        # The MD5 list also knows the files that lie outside the selection.
+        if files and (unknown := excluded - checksums.keys() - {file.name for file in files}):
+            raise DanteError(f"{min(unknown)}: cannot be excluded, as {self.name} has no such file")
+        for file in files:
+            if not file.checksum and file.science:
+                raise DanteError(f"{file.name}: not in GWOSC's MD5 list; try later, or exclude it")
+        return files
+
+    def open(self, file: StrainFile) -> AbstractContextManager[Path]:
+        return self.cache.open(file)
+
+    def prefetch(self, files: Iterable[StrainFile]) -> AbstractContextManager[None]:
+        """Download ahead of the readers of `files`, which are in reading order and may repeat."""
+        return prefetch(self.cache, files)
+
+    def _list(self, selection: Selection) -> dict[str, list[api.ListedFile]]:
+        """The files of each detector that has any."""
+        run = api.find_run(self.run, self.cache.patience)
+        if absent := set(selection.detectors) - set(run.detectors):
+            raise DanteError(
+                f"{run.name} has no detector {min(absent)}; it has {', '.join(run.detectors)}"
+            )
+        return {
+            ifo: files
+            for ifo in sorted(set(selection.detectors or run.detectors))
+            if (files := api.list_files(run.name, ifo, selection.span, self.cache.patience))
+        }
+
+    def _describe(
+        self,
+        ifo: str,
+        listed: Sequence[api.ListedFile],
+        checksums: Mapping[str, str],
+        excluded: set[str],
+    ) -> Iterable[StrainFile]:
+        # Whole files, so that a file's vetoes do not depend on the selection.
+        covered = Span(listed[0].span.start, max(file.span.end for file in listed))
+        data, passed = (
+            api.list_segments(f"{ifo}_{flag}", covered, self.cache.patience)
+            for flag in ("DATA", "CBC_CAT1")
+        )
+        for file in listed:
+            missing = _gaps(file.span, data)
+            present = subtract(file.span, missing)
+            failed = [gap for span in present for gap in _gaps(span, passed)]
+            vetoes = (
+                *(Skip(span, REQUIRED_FLAGS["DATA"]) for span in missing),
+                *(Skip(span, REQUIRED_FLAGS["CBC_CAT1"]) for span in failed),
+            )
+            yield StrainFile(
+                name=file.name,
+                origin=file.url,
+                checksum=checksums.get(file.name, ""),
+                size=estimated_size(sum(span.duration for span in present)),
+                ifo=ifo,
+                span=file.span,
+                vetoes=(Skip(file.span, "excluded"),) if file.name in excluded else vetoes,
+            )
+
+
+def _gaps(span: Span, segments: Sequence[Span]) -> list[Span]:
+    """What sorted, disjoint `segments` leave of `span`, found without visiting them all."""
+    first = bisect_right(segments, span.start, key=lambda segment: segment.end)
+    last = bisect_left(segments, span.end, key=lambda segment: segment.start)
+    return subtract(span, segments[first:last])
