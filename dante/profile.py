@@ -15,6 +15,9 @@ FULL_RATE = 4096
 PATCH_SIZE = 14
 """Pixels along the side of one DINOv2 patch."""
 
+JOINING_GAP = 1.0
+"""Seconds. Excess power with no longer a pause than this is one transient."""
+
 
 def _require(condition: bool, rule: str) -> None:
     if not condition:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from dante.profile import FULL_RATE
 from dante.strain.spans import ALL_TIME, Skip, Span, subtract
 
 
@@ -23,6 +24,8 @@ class StrainFile:
     span: Span
     vetoes: tuple[Skip, ...] = ()
     """Time ruled out by quality flags or by the operator."""
+    rate: int = FULL_RATE
+    """Samples a second."""
 
     @property
     def science(self) -> list[Span]:

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from dante.errors import DanteError
 from dante.hashing import file_hash
+from dante.profile import FULL_RATE
 from dante.strain.files import Selection, StrainFile
 from dante.strain.formats import SUFFIXES, detectors_in_name, open_recording
 from dante.strain.spans import Skip, Span
@@ -33,10 +35,10 @@ class LocalSource:
                 if given in (name, path.name) or Path(given).resolve() == path.resolve()
             }
             unmatched -= matches
-            ifo, span, vetoes = _excluded_header(path) if matches else _header(path)
-            if selection.admits(ifo, span):
+            header = _excluded_header(path) if matches else _header(path)
+            if selection.admits(header.ifo, header.span):
                 size = path.stat().st_size
-                files.append(StrainFile(name, str(path), _checksum(path), size, ifo, span, vetoes))
+                files.append(StrainFile(name, str(path), _checksum(path), size, *header))
         if unmatched:
             raise DanteError(
                 f"{min(unmatched)}: cannot be excluded, as the source has no such file"
@@ -68,21 +70,28 @@ def _find(root: Path) -> list[tuple[str, Path]]:
     return found
 
 
-def _header(path: Path) -> tuple[str, Span, tuple[Skip, ...]]:
+class _Header(NamedTuple):
+    ifo: str
+    span: Span
+    vetoes: tuple[Skip, ...] = ()
+    rate: int = FULL_RATE
+
+
+def _header(path: Path) -> _Header:
     with open_recording(path) as recording:
-        return recording.ifo, recording.span, recording.vetoes
+        return _Header(recording.ifo, recording.span, recording.vetoes, recording.rate)
 
 
-def _excluded_header(path: Path) -> tuple[str, Span, tuple[Skip, ...]]:
+def _excluded_header(path: Path) -> _Header:
     try:
-        ifo, span, _ = _header(path)
+        header = _header(path)
     except DanteError:
         # Being unreadable is the usual reason to exclude a file; its name may still place it.
         times = re.search(r"-(\d{9,10})-(\d+)$", path.stem)
         start, duration = map(float, times.groups()) if times else (0.0, 0.0)
         ifo = min(detectors_in_name(path.name), default="")
-        span = Span(start, start + duration if ifo else start)
-    return ifo, span, (Skip(span, "excluded"),)
+        header = _Header(ifo, Span(start, start + duration if ifo else start))
+    return header._replace(vetoes=(Skip(header.span, "excluded"),))
 
 
 def _checksum(path: Path) -> str:

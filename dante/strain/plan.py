@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dante.errors import DanteError
-from dante.profile import ScanSettings
+from dante.profile import FULL_RATE, ScanSettings
 from dante.strain.files import Selection, Source, StrainFile
 from dante.strain.spans import ALL_TIME, Skip, Span, explain, merge, subtract
 
@@ -48,6 +48,11 @@ class Plan:
     def shards_of(self, ifo: str) -> list[Shard]:
         return [shard for shard in self.shards if shard.ifo == ifo]
 
+    def top_rate(self, ifo: str) -> int:
+        """Samples a second at which the detector's fastest strain is analysed."""
+        rates = (file.rate for file in self.files if file.ifo == ifo and file.science)
+        return min(max(rates), FULL_RATE)
+
     @property
     def detectors(self) -> list[str]:
         """Those with science time."""
@@ -75,7 +80,7 @@ def make_plan(
             continue
         requested = _requested_span(own, selection.span)
         planned = _shards(own, requested, scan.reach, shard_seconds)
-        causes = [*(veto for file in own for veto in file.vetoes), Skip(requested, "no_data")]
+        causes = (veto for file in own for veto in file.vetoes)
         skips[ifo] = explain(subtract(requested, (shard.span for shard in planned)), causes)
         shards += planned
     if not shards:

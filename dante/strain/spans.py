@@ -73,8 +73,9 @@ def subtract(span: Span, holes: Iterable[Span]) -> list[Span]:
 
 
 def explain(gaps: Iterable[Span], causes: Iterable[Skip]) -> list[Skip]:
-    """Give each instant of `gaps` the first of `causes` that covers it."""
-    by_reason: dict[str, list[Span]] = {}
+    """Give each instant of `gaps` one reason of those that `causes` offer, or else `no_data`."""
+    # Where there are no data every flag is off too, and where a flag is off samples may be NaN.
+    by_reason: dict[str, list[Span]] = {"excluded": [], "no_data": [], "cbc_cat1": []}
     for cause in causes:
         by_reason.setdefault(cause.reason, []).append(cause.span)
     skips, left = [], list(gaps)
@@ -82,7 +83,7 @@ def explain(gaps: Iterable[Span], causes: Iterable[Skip]) -> list[Skip]:
         unexplained = [piece for gap in left for piece in subtract(gap, spans)]
         skips += [Skip(piece, reason) for gap in left for piece in subtract(gap, unexplained)]
         left = unexplained
-    return sorted(skips)
+    return sorted(skips + [Skip(gap, "no_data") for gap in left])
 
 
 def runs(mask: NDArray[np.bool_], start: float, step: float, shortest: int = 1) -> list[Span]:

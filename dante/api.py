@@ -1,0 +1,96 @@
+"""Scanning one's own files, without Prefect."""
+
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from dante import progress
+from dante.detect.calibration import Calibration
+from dante.detect.encoder import Encoder, choose_device
+from dante.detect.gaussian import gaussian_reference
+from dante.errors import DanteError
+from dante.events.event import join_parts
+from dante.families.catalogue import assign
+from dante.profile import DEFAULT, Profile
+from dante.release.coverage import require_enough_good_time
+from dante.release.read import Release, open_release
+from dante.release.shards import all_windows
+from dante.release.tables import event_table, window_table
+from dante.scanner import Scanner
+from dante.strain.files import Selection, Source
+from dante.strain.folder import LocalSource
+from dante.strain.ingest import ShardStrain, ingest
+from dante.strain.plan import Plan, Shard, make_plan
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Scan:
+    """The tables have the columns of a release's."""
+
+    events: pl.DataFrame
+    windows: pl.DataFrame
+    calibrations: dict[str, Calibration]
+    """By detector."""
+
+
+def scan(
+    *paths: PathLike,
+    release: Release | PathLike | None = None,
+    profile: Profile | None = None,
+    device: str = "auto",
+    weights: PathLike | None = None,
+) -> Scan:
+    """Find the events in strain files, and in the strain files below folders.
+
+    With `release`, its profile, indexes and thresholds are used and events are assigned to its
+    families; without, the Gaussian reference is. Raises DanteError for input that cannot be used.
+    """
+    if not paths:
+        raise DanteError("name at least one strain file or folder")
+    if release is not None and not isinstance(release, Release):
+        release = open_release(release)
+    profile = profile or (release.profile if release else DEFAULT)
+    source = LocalSource(*map(Path, paths))
+    plan = make_plan(source, Selection(), profile.scan)
+    calibrations = {ifo: release.calibration(ifo) for ifo in plan.detectors} if release else {}
+    for ifo, calibration in calibrations.items():
+        calibration.require_fit(profile, ifo, plan.top_rate(ifo))
+
+    encoder = Encoder(choose_device(device), Path(weights) if weights else None)
+    if not release:
+        calibrations = dict.fromkeys(plan.detectors, gaussian_reference(profile, lambda: encoder))
+    scanners = {ifo: Scanner(ifo, profile, made, encoder) for ifo, made in calibrations.items()}
+    scanned, parts, descriptors = [], [], []
+    with progress.stage("Scanning", sum(shard.science_seconds for shard in plan.shards)) as advance:
+        for shard, strain in read_ahead(source, plan, profile):
+            findings = scanners[shard.ifo].scan(strain, described=bool(release), on_scanned=advance)
+            scanned.append(window_table(shard.ifo, findings.windows))
+            parts += findings.events
+            if release:
+                descriptors.append(findings.descriptions["descriptors"])
+
+    windows = all_windows(plan, scanned)
+    require_enough_good_time(windows, plan.files)
+    joined = join_parts(parts)
+    events = event_table([event for _, event in joined])
+    if release:
+        events = assign(events, np.concatenate(descriptors)[[row for row, _ in joined]], release)
+    return Scan(events, windows, calibrations)
+
+
+def read_ahead(source: Source, plan: Plan, profile: Profile) -> Iterator[tuple[Shard, ShardStrain]]:
+    """The plan's shards with their strain, each read while the one before it is in use."""
+    with ThreadPoolExecutor(1) as reader:
+        reads = (reader.submit(ingest, source, shard, profile.scan) for shard in plan.shards)
+        coming = next(reads)
+        for shard in plan.shards:
+            strain = coming.result()
+            coming = next(reads, coming)
+            yield shard, strain

@@ -1,0 +1,81 @@
+"""The closing summary of a run or a scan, on standard error."""
+
+from collections.abc import Mapping
+
+import polars as pl
+from rich import box
+from rich.table import Table
+
+from dante.detect.calibration import Threshold
+from dante.progress import console
+from dante.release.coverage import ANALYSED, seconds, skipped_seconds
+from dante.release.read import Release
+
+FAMILIES_SHOWN = 12
+
+
+def print_release(release: Release, is_new: bool) -> None:
+    state = "Published" if is_new else "Nothing has changed since"
+    console.print(f"\n{state} {release.name}", style="bold")
+    thresholds = {ifo: release.calibration(ifo).threshold for ifo in release.thresholds}
+    print_detectors(release.windows, release.events, thresholds)
+
+    table = _table("Family", "Status", "Events", "Per hour", "Hz", "Seconds", "SNR", "Stability")
+    for family in release.families.head(FAMILIES_SHOWN).iter_rows(named=True):
+        figures = ("rate_per_hour", "frequency", "duration", "snr", "stability")
+        cells = (_figure(family[name]) for name in figures)
+        table.add_row(family["family_id"], family["status"], f"{family['size']:,}", *cells)
+    if table.rows:
+        console.print(table)
+    unassigned = release.events["family_id"].null_count()
+    console.print(f"Families: {len(release.families)}. Events in none: {unassigned:,}.")
+
+
+def print_detectors(
+    windows: pl.DataFrame, events: pl.DataFrame, thresholds: Mapping[str, Threshold]
+) -> None:
+    table = _table("Detector", "Analysed", "Events", "From noise", "Calibration", "False alarms")
+    for ifo, made in thresholds.items():
+        own = windows.filter(pl.col("ifo") == ifo)
+        rate = (
+            f"{made.false_alarm_rate:.1%} nominal"
+            if made.nominal
+            else f"{made.held_out_rate:.1%} measured"
+        )
+        table.add_row(
+            ifo,
+            _duration(seconds(own)),
+            f"{(events['ifo'] == ifo).sum():,}",
+            f"about {_figure(made.false_alarm_rate * len(own.filter(ANALYSED)))}",
+            "Gaussian" if made.nominal else "native",
+            rate,
+        )
+    console.print(table)
+    if skipped := skipped_seconds(windows):
+        reasons = (f"{_duration(length)} {reason}" for reason, length in skipped.items())
+        console.print(f"Skipped: {', '.join(reasons)}.")
+    if any(made.nominal for made in thresholds.values()):
+        console.print(
+            "Gaussian: the threshold comes from simulated noise, as native calibration needs "
+            "more quiet time. Real noise passes it more often than the nominal share of windows."
+        )
+
+
+def _table(first: str, *others: str) -> Table:
+    table = Table(first, box=box.SIMPLE_HEAD)
+    for heading in others:
+        table.add_column(heading, justify="right")
+    return table
+
+
+def _figure(value: float | None) -> str:
+    if value is None:
+        return ""
+    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
+
+
+def _duration(length: float) -> str:
+    for unit, size in (("days", 86_400), ("h", 3600), ("min", 60)):
+        if length >= 3 * size:
+            return f"{length / size:,.1f} {unit}"
+    return f"{length:.3g} s"

@@ -1,0 +1,141 @@
+"""Building an index and a threshold from three disjoint sets of quiet windows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice, takewhile
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from dante.detect.calibration import Calibration, Threshold, index_hash
+from dante.detect.encoder import TOKEN_SIZE, Encoder
+from dante.detect.excess import column_excess, is_quiet
+from dante.detect.index import build_index, patch_scores
+from dante.detect.score import Background, Scale
+from dante.profile import FULL_RATE, Profile, ScanSettings
+from dante.signal.frames import tiling_for
+from dante.signal.images import live_patches, live_pixels, render
+from dante.strain.checks import audit_limits
+from dante.strain.spans import Span
+from dante.strain.windows import Block
+
+Sample = Callable[[], Sequence[Block]]
+"""Reads some strain. It is called only when needed, and at most twice."""
+
+
+def calibrate(
+    samples: Sequence[Sample],
+    ifo: str | None,
+    rate: int,
+    profile: Profile,
+    encoder: Encoder,
+    allowance: int,
+    on_quiet: Callable[[int], object] = lambda windows: None,
+) -> Calibration | None:
+    """Calibrate on the strain at `rate` in `samples`, or give None if too little is quiet.
+
+    Past the first `allowance` samples, reading stops once the fewest windows that will do are
+    found. Whole blocks go to the index, the threshold or the held-out set, so that these share no
+    window and no spectrum. Without `ifo`, the result is a Gaussian reference.
+    """
+    settings = profile.calibration
+
+    def quiet_tokens(block: Block) -> Tensor:
+        found = _quiet_tokens(block, rate, profile.scan, encoder)
+        on_quiet(len(found))
+        return found
+
+    def blocks(count: Callable[[], int], fewest: int, most: int) -> Iterator[Block]:
+        for number, sample in enumerate(samples):
+            if count() >= (most if number < allowance else fewest):
+                return
+            yield from takewhile(lambda _: count() < most, sample())
+
+    tokens: list[Tensor] = []
+    used: set[Span] = set()
+    # A little more than its share of the blocks, so that the index is not the first to run short.
+    stride = max(int(0.85 * settings.fewest_windows / settings.index_windows[0]), 2)
+    for block in islice(blocks(lambda: len(tokens), *settings.index_windows), 0, None, stride):
+        used.add(block.windows[0])
+        tokens += quiet_tokens(block)
+    index_windows = len(tokens)
+    if index_windows < settings.index_windows[0]:
+        return None
+    centroids = build_index(torch.stack(tokens).flatten(0, 2), settings.centroids, settings.seed)
+    tokens.clear()
+
+    background: list[Tensor] = []
+    held_out: list[Tensor] = []
+
+    def smaller() -> list[Tensor]:
+        return min(background, held_out, key=len)
+
+    for block in blocks(lambda: len(smaller()), *settings.background_windows):
+        if block.windows[0] not in used:
+            smaller().extend(patch_scores(quiet_tokens(block), centroids.float()).cpu())
+    if len(smaller()) < settings.background_windows[0]:
+        return None
+
+    arrays = centroids.cpu().numpy(), torch.stack(background).half().numpy()
+    threshold = _state_threshold(*arrays, torch.stack(held_out), index_windows, ifo, rate, profile)
+    return Calibration(threshold, *arrays)
+
+
+def _quiet_tokens(block: Block, rate: int, scan: ScanSettings, encoder: Encoder) -> Tensor:
+    """[window, row, column, feature] of the block's whole, sound and quiet windows."""
+    if block.stretch.rate != rate:
+        return torch.empty(0, 0, 0, TOKEN_SIZE, device=encoder.device)
+    rendered = render(block, scan, encoder.device)
+    faults = audit_limits({"whitened_rms": np.array(rendered.whitened_rms)})
+    chosen = [
+        span.duration == scan.window and not fault and is_quiet(excess, scan)
+        for span, fault, excess in zip(
+            block.windows, faults, column_excess(rendered, scan), strict=True
+        )
+    ]
+    return encoder.tokens(rendered.images[chosen], scan.depth)
+
+
+def _state_threshold(
+    centroids: NDArray[np.float16],
+    maps: NDArray[np.float16],
+    held_out: Tensor,
+    index_windows: int,
+    ifo: str | None,
+    rate: int,
+    profile: Profile,
+) -> Threshold:
+    from scipy.stats import binom, binomtest
+
+    scan, settings = profile.scan, profile.calibration
+    background = Background(maps, settings)
+
+    def scale(rate: int, seconds: float) -> Scale:
+        tiling = tiling_for(scan, rate, torch.device("cpu"))
+        return background.scale(live_patches(live_pixels(tiling, [Span(0, seconds)], scan))[0])
+
+    whole = scale(rate, scan.window)
+    ranks = np.array(binom.interval(0.95, len(maps), 1 - settings.false_alarm_rate), dtype=int)
+    alarms = binomtest(int((whole.score(held_out) > whole.threshold).sum()), len(held_out))
+    lengths = [scan.window / parts for parts in (1, 2, 4, 8)]
+    return Threshold(
+        ifo=ifo,
+        background="native" if ifo else "gaussian",
+        profile_hash=profile.calibration_hash,
+        index_hash=index_hash(centroids, maps),
+        sample_rate=rate,
+        threshold=whole.threshold,
+        interval=whole.background[np.minimum(ranks - [1, 0], len(maps) - 1)].tolist(),
+        by_rate_and_seconds={
+            str(slower): {f"{seconds:g}": scale(slower, seconds).threshold for seconds in lengths}
+            for slower in (FULL_RATE, FULL_RATE // 2, FULL_RATE // 4)
+            if slower <= rate
+        },
+        false_alarm_rate=settings.false_alarm_rate,
+        index_windows=index_windows,
+        background_windows=len(maps),
+        held_out_windows=len(held_out),
+        held_out_rate=float(alarms.statistic),
+        held_out_interval=[float(bound) for bound in alarms.proportion_ci()],
+    )

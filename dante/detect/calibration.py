@@ -1,0 +1,95 @@
+"""An index and its threshold, kept together so that neither is used with the wrong partner."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dante.errors import DanteError
+from dante.hashing import value_hash
+from dante.profile import Profile
+
+RECORD = "threshold.json"
+ARRAYS = ("centroids", "background")
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """What a calibration states. Rates are shares of windows; intervals hold 95%."""
+
+    ifo: str | None
+    """None for the Gaussian reference, which serves any detector."""
+    background: Literal["native", "gaussian"]
+    profile_hash: str
+    index_hash: str
+    sample_rate: int
+    threshold: float
+    """For a whole window at `sample_rate`."""
+    interval: list[float]
+    by_rate_and_seconds: dict[str, dict[str, float]]
+    """Examples of the threshold for slower strain and shorter windows."""
+    false_alarm_rate: float
+    index_windows: int
+    background_windows: int
+    held_out_windows: int
+    held_out_rate: float
+    """Measured on quiet windows that built neither index nor threshold."""
+    held_out_interval: list[float]
+
+    @property
+    def nominal(self) -> bool:
+        """Whether the rates were measured on simulated noise, and not on the detector's."""
+        return self.background == "gaussian"
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    threshold: Threshold
+    centroids: NDArray[np.float16]
+    """[centroid, feature]."""
+    background: NDArray[np.float16]
+    """Patch scores of quiet windows, from which any mask's threshold follows: [window, row, column]."""
+
+    def __post_init__(self) -> None:
+        if index_hash(self.centroids, self.background) != self.threshold.index_hash:
+            raise DanteError("the threshold was made for another index")
+
+    @property
+    def hash(self) -> str:
+        return value_hash(self.threshold)
+
+    def require_fit(self, profile: Profile, ifo: str, sample_rate: int) -> None:
+        made = self.threshold
+        if made.profile_hash != profile.calibration_hash:
+            raise DanteError("the threshold was made for another profile or version of the method")
+        if made.ifo not in (None, ifo):
+            raise DanteError(f"the threshold was made for {made.ifo}, not for {ifo}")
+        if sample_rate > made.sample_rate:
+            raise DanteError(
+                f"the threshold was made for strain at {made.sample_rate} Hz, "
+                f"and does not cover the band of strain at {sample_rate} Hz"
+            )
+
+    def save_arrays(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in ARRAYS:
+            np.save(folder / f"{name}.npy", getattr(self, name))
+
+    def save(self, folder: Path) -> None:
+        self.save_arrays(folder)
+        (folder / RECORD).write_text(json.dumps(asdict(self.threshold), indent=2) + "\n")
+
+    @classmethod
+    def load(cls, folder: Path, record: dict[str, Any] | None = None) -> "Calibration":
+        """The arrays in `folder`, with the threshold in `record` or else beside them."""
+        record = record or json.loads((folder / RECORD).read_bytes())
+        threshold = Threshold(**{name: record[name] for name in Threshold.__dataclass_fields__})
+        return cls(threshold, *(np.load(folder / f"{name}.npy") for name in ARRAYS))
+
+
+def index_hash(centroids: NDArray[np.float16], background: NDArray[np.float16]) -> str:
+    return hashlib.sha256(centroids.tobytes() + background.tobytes()).hexdigest()

@@ -1,0 +1,52 @@
+"""The Gaussian reference: the calibration for sources with too little quiet time of their own.
+
+`python -m dante.detect.gaussian` makes the copy that ships with the package again.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from dante.detect.calibrate import calibrate
+from dante.detect.calibration import Calibration
+from dante.detect.encoder import Encoder, choose_device
+from dante.errors import DanteError
+from dante.profile import DEFAULT, FULL_RATE, Profile
+from dante.strain.spans import Span
+from dante.strain.windows import Block, plan_blocks
+
+SHIPPED = Path(__file__).with_name("gaussian_reference")
+EPOCH = 2**30
+"""The GPS time at which the simulated noise starts."""
+
+
+def gaussian_reference(profile: Profile, encoder: Callable[[], Encoder]) -> Calibration:
+    """The shipped reference or, for other settings, one that is simulated now."""
+    shipped = Calibration.load(SHIPPED)
+    fits = shipped.threshold.profile_hash == profile.calibration_hash
+    return shipped if fits else simulate_reference(profile, encoder())
+
+
+def simulate_reference(profile: Profile, encoder: Encoder) -> Calibration:
+    settings = profile.calibration
+    # Far more than is needed: a sample is simulated only when it is read.
+    count = 10 * (settings.index_windows[1] + settings.background_windows[1])
+    samples = [partial(simulated_blocks, number, profile) for number in range(count)]
+    reference = calibrate(samples, None, FULL_RATE, profile, encoder, allowance=count)
+    if reference is None:
+        raise DanteError("with this profile, not even Gaussian noise counts as quiet")
+    return reference
+
+
+def simulated_blocks(number: int, profile: Profile) -> list[Block]:
+    """The `number`th context of the reference's noise."""
+    from dante.simulate.noise import Noise
+
+    scan = profile.scan
+    span = Span(0, scan.context).shifted((EPOCH // scan.context + number) * scan.context)
+    strain = Noise(profile.calibration.seed).strain(span.padded(scan.padding))
+    return plan_blocks([strain], span, scan)
+
+
+if __name__ == "__main__":
+    simulate_reference(DEFAULT, Encoder(choose_device())).save(SHIPPED)

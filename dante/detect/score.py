@@ -1,0 +1,65 @@
+"""From patch scores to a window's score, threshold and p-value."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from dante.profile import CalibrationSettings
+
+
+def top_k_means(patches: Tensor, top_k: tuple[int, ...]) -> Tensor:
+    """The mean of the k highest patch scores, for each k: [..., patch] to [..., k]."""
+    counts = torch.tensor(top_k, device=patches.device).clamp(max=patches.shape[-1])
+    highest = patches.topk(min(max(top_k), patches.shape[-1])).values
+    return highest.cumsum(-1)[..., counts - 1] / counts
+
+
+@dataclass(frozen=True)
+class Scale:
+    """What quiet windows score when only the patches `live` [row, column] count."""
+
+    settings: CalibrationSettings
+    live: Tensor
+    mean: Tensor
+    deviation: Tensor
+    background: NDArray[np.float32]
+    """Scores of the quiet windows, sorted."""
+
+    def score(self, maps: Tensor) -> Tensor:
+        """The largest standardised Top-k mean: [..., row, column] to [...]."""
+        means = top_k_means(maps[..., self.live], self.settings.top_k)
+        return ((means - self.mean) / self.deviation).amax(-1)
+
+    def p_value(self, score: float) -> float:
+        """The chance that a quiet window scores this high; at least 1 / (background size + 1)."""
+        higher = len(self.background) - np.searchsorted(self.background, score)
+        return float((higher + 1) / (len(self.background) + 1))
+
+    @property
+    def threshold(self) -> float:
+        """Scores above this have a p-value of at most the false-alarm rate."""
+        passing = int(self.settings.false_alarm_rate * (len(self.background) + 1))
+        return float(self.background[-passing])
+
+
+class Background:
+    """Patch scores of quiet windows [window, row, column], which give a scale for any mask."""
+
+    def __init__(self, maps: NDArray[np.float16], settings: CalibrationSettings) -> None:
+        self.maps = torch.from_numpy(maps).float()
+        self.typical = self.maps.mean(0)
+        self.settings = settings
+        self._cached_scale = lru_cache(maxsize=1024)(self._scale)
+
+    def scale(self, live: Tensor) -> Scale:
+        return self._cached_scale(live.numpy().tobytes())
+
+    def _scale(self, mask: bytes) -> Scale:
+        live = torch.tensor(list(mask), dtype=torch.bool).view_as(self.typical)
+        means = top_k_means(self.maps[:, live], self.settings.top_k)
+        unranked = Scale(self.settings, live, means.mean(0), means.std(0), np.empty(0, np.float32))
+        return replace(unranked, background=np.sort(unranked.score(self.maps).numpy()))

@@ -1,0 +1,37 @@
+"""Progress bars on standard error. They show only inside `shown()`, so libraries stay silent."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
+
+console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+_bars = Progress(
+    "{task.description}",
+    BarColumn(),
+    TaskProgressColumn(),
+    TimeRemainingColumn(elapsed_when_finished=True),
+    console=console,
+    redirect_stdout=False,
+    speed_estimate_period=600,
+)
+
+
+@contextmanager
+def shown() -> Iterator[None]:
+    with _bars:
+        yield
+
+
+@contextmanager
+def stage(name: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
+    """A bar for `total` units of work, and the function that is told of each amount done."""
+    bar = _bars.add_task(name, total=total)
+    try:
+        yield partial(_bars.advance, bar)
+        _bars.update(bar, total=1, completed=1)
+    finally:
+        if not _bars.live.is_started:
+            _bars.remove_task(bar)

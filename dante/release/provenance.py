@@ -1,0 +1,74 @@
+"""The records that say what a release was made from, and what its thresholds mean."""
+
+import platform
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from dante.detect import weights
+from dante.detect.calibration import Threshold
+from dante.hashing import file_hash, value_hash
+from dante.profile import METHOD_VERSION, Profile
+from dante.release.coverage import ANALYSED
+from dante.strain.plan import Plan
+
+PACKAGES = (
+    "dante-gw",
+    "great-expectations",
+    "h5py",
+    "numpy",
+    "polars",
+    "prefect",
+    "scikit-learn",
+    "scipy",
+    "torch",
+    "transformers",
+    "zarr",
+)
+
+
+def provenance_record(
+    plan: Plan, profile: Profile, fingerprint: str, devices: list[str], flow_run: str
+) -> dict[str, Any]:
+    return {
+        "dataset": plan.dataset,
+        "restricted": plan.restricted,
+        "fingerprint": fingerprint,
+        "profile": asdict(profile),
+        "profile_hash": profile.hash,
+        "seeds": {"calibration": profile.calibration.seed, "families": profile.families.seed},
+        "weights": {
+            "repository": weights.REPOSITORY,
+            "revision": weights.REVISION,
+            "sha256": weights.SHA256,
+        },
+        "method_version": METHOD_VERSION,
+        "code_hash": code_hash(),
+        "packages": {"python": platform.python_version(), **{p: version(p) for p in PACKAGES}},
+        "devices": devices,
+        "reference": None,
+        "flow_run": flow_run,
+        "inputs": [asdict(file) for file in plan.files],
+    }
+
+
+def code_hash() -> str:
+    """Tells apart two installations that have the same version number."""
+    package = Path(__file__).parents[1]
+    sources = sorted([*package.glob("*.py"), *package.glob("*/*.py")])
+    return value_hash({path.relative_to(package).as_posix(): file_hash(path) for path in sources})
+
+
+def threshold_record(threshold: Threshold, windows: pl.DataFrame) -> dict[str, Any]:
+    """A calibration's statement, with what it means for one detector's `windows`."""
+    analysed = windows.filter(ANALYSED)
+    return {
+        **asdict(threshold),
+        "nominal": threshold.nominal,
+        "analysed_windows": len(analysed),
+        "all_time_rate": (analysed["score"] > analysed["threshold"]).mean(),
+        "expected_noise_events": threshold.false_alarm_rate * len(analysed),
+    }

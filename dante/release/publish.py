@@ -1,0 +1,59 @@
+"""Turning a checked catalogue into a release: versioned, sealed, and then listed."""
+
+import json
+import shutil
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from dante.release.checksums import MANIFEST, problems, seal
+from dante.release.datapackage import DESCRIPTOR, datapackage
+from dante.release.listing import latest, next_version, write_listing
+from dante.release.read import PROVENANCE, Release
+from dante.release.store import Store
+from dante.release.tables import write_table
+
+
+def published(store: Store, dataset: str, fingerprint: str) -> Path | None:
+    """The dataset's latest release, if it is intact and was made from the same things."""
+    folder = latest(store.releases / dataset)
+    if folder and not problems(folder) and Release(folder).provenance["fingerprint"] == fingerprint:
+        return folder
+    return None
+
+
+def publish(store: Store, catalogue: Path, provenance: dict[str, Any]) -> Path:
+    """Publish the folder `catalogue` as the dataset's next version, unless that has been done."""
+    dataset = store.releases / provenance["dataset"]
+    with store.lock("publish"):
+        folder = published(store, dataset.name, provenance["fingerprint"])
+        if folder is None:
+            folder = dataset / next_version(dataset)
+            with store.staging() as staged:
+                shutil.copytree(catalogue, staged, dirs_exist_ok=True)
+                (staged / MANIFEST).unlink()
+                _finish(staged, {**provenance, "version": folder.name})
+                dataset.mkdir(parents=True, exist_ok=True)
+                staged.rename(folder)
+        write_listing(store.releases)
+    return folder
+
+
+def write_record(record: dict[str, Any], path: Path) -> None:
+    path.write_text(json.dumps(record, indent=2) + "\n")
+
+
+def _finish(folder: Path, provenance: dict[str, Any]) -> None:
+    """Add all that depends on the version."""
+    created = datetime.now(UTC).isoformat(timespec="seconds")
+    write_record({**provenance, "created": created}, folder / PROVENANCE)
+    release = Release(folder)
+    families = release.families.with_columns(pl.col("first_release").fill_null(release.name))
+    write_table(families, folder / "families.parquet")
+    write_table(families, folder / "families.csv")
+    write_table(release.events, folder / "events.csv")
+    descriptor = datapackage(folder, provenance["dataset"], provenance["version"], created)
+    write_record(descriptor, folder / DESCRIPTOR)
+    seal(folder)

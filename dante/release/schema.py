@@ -1,0 +1,97 @@
+"""The columns of a release's tables. Both the tables and `datapackage.json` are made from these."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+FORMAT_VERSION = 1
+
+POLARS_TYPES = {
+    "string": pl.String,
+    "number": pl.Float64,
+    "integer": pl.Int64,
+    "boolean": pl.Boolean,
+}
+
+
+class Column(NamedTuple):
+    name: str
+    type: str
+    """As Table Schema names it."""
+    description: str
+    unit: str | None = None
+
+
+IFO = Column("ifo", "string", "Detector, such as H1")
+FAMILY_ID = Column("family_id", "string", "Family; empty for an event in none")
+LABEL = Column("label", "string", "Gravity Spy class; empty where none is known")
+
+TABLES = {
+    "windows": (
+        IFO,
+        Column("start", "number", "GPS start", "s"),
+        Column("end", "number", "GPS end, not included", "s"),
+        Column("status", "string", "analysed or skipped"),
+        Column("reason", "string", "Why the time was skipped"),
+        Column("score", "number", "Top-k score, in deviations of quiet noise"),
+        Column("threshold", "number", "For this window's length and band"),
+        Column("p_value", "number", "Chance that a quiet window scores as high"),
+        Column("whitened_rms", "number", "RMS of the quietest whitened seconds; near 1"),
+    ),
+    "events": (
+        Column("event_id", "string", "Detector and peak time"),
+        IFO,
+        Column("time", "number", "GPS time of the loudest Q tile", "s"),
+        Column("tstart", "number", "GPS start", "s"),
+        Column("tend", "number", "GPS end", "s"),
+        Column("frequency", "number", "Frequency of the loudest tile", "Hz"),
+        Column("fstart", "number", "Lowest frequency", "Hz"),
+        Column("fend", "number", "Highest frequency", "Hz"),
+        Column("q", "number", "Q of the loudest tile"),
+        Column("snr", "number", "SNR of the loudest tile, as Omicron defines it"),
+        Column("score", "number", "The window's score with its other events left out"),
+        Column("p_value", "number", "Chance that a quiet window scores as high"),
+        FAMILY_ID,
+        Column("novelty_p", "number", "Against the reference release; empty without one"),
+        Column("coincidence", "string", "local, coincident or unverifiable"),
+        Column("known_gw", "string", "Name of the catalogued merger at this time"),
+        LABEL,
+    ),
+    "families": (
+        FAMILY_ID._replace(description="Family"),
+        Column("status", "string", "new, known, baseline or noise"),
+        Column("size", "integer", "Events"),
+        Column("first_release", "string", "Dataset and version in which it first appeared"),
+        Column("rate_per_hour", "number", "Events per analysed hour of all detectors", "1/h"),
+        Column("frequency", "number", "Median peak frequency", "Hz"),
+        Column("duration", "number", "Median duration", "s"),
+        Column("snr", "number", "Median SNR"),
+        Column("cohesion", "number", "Mean cosine of the members to their mean descriptor"),
+        Column(
+            "stability", "number", "Mean Jaccard overlap with its match in resampled clusterings"
+        ),
+        LABEL,
+        Column("exemplars", "string", "Ids of the most typical events, separated by spaces"),
+    ),
+    "shards": (
+        IFO,
+        Column("start", "number", "GPS start", "s"),
+        Column("end", "number", "GPS end, not included", "s"),
+        Column("key", "string", "Hash of all that the shard's result depends on"),
+        Column("device", "string", "Where it was scanned: cpu or cuda"),
+    ),
+}
+
+
+def polars_schema(table: str) -> pl.Schema:
+    return pl.Schema({column.name: POLARS_TYPES[column.type] for column in TABLES[table]})
+
+
+def conform(frame: pl.DataFrame, table: str) -> pl.DataFrame:
+    """`frame` with exactly the table's columns and types; those that it lacks are empty."""
+    schema = polars_schema(table)
+    return (
+        pl.concat([schema.to_frame(), frame], how="diagonal_relaxed")
+        .select(schema.names())
+        .cast(schema)
+    )

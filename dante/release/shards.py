@@ -1,0 +1,65 @@
+"""A finished shard in the store, and the joining of all shards into one table of each kind."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from dante.events.event import join_parts
+from dante.release.schema import polars_schema
+from dante.release.tables import event_table, table_events, window_table
+from dante.strain.plan import Plan
+from dante.strain.windows import Window
+
+if TYPE_CHECKING:
+    from dante.scanner import Findings
+
+EVENT_ARRAYS = ("descriptors", "views", "clips")
+
+
+def write_shard(folder: Path, ifo: str, findings: "Findings", device: str) -> None:
+    (folder / "device").write_text(device)
+    window_table(ifo, findings.windows).write_parquet(folder / "windows.parquet")
+    event_table(findings.events).write_parquet(folder / "events.parquet")
+    arrays: dict[str, Any] = {**findings.descriptions, "spectra": findings.spectrum[None]}
+    np.savez_compressed(folder / "arrays.npz", **arrays)
+
+
+def all_windows(plan: Plan, scanned: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """The shards' windows, and the requested time that lies in no shard."""
+    outside = [
+        window_table(ifo, (Window(*skip) for skip in skips)) for ifo, skips in plan.skips.items()
+    ]
+    return pl.concat([*scanned, *outside]).sort("ifo", "start")
+
+
+class FinishedShards:
+    """The folders of a plan's shards, in the plan's order."""
+
+    def __init__(self, plan: Plan, folders: Sequence[Path]) -> None:
+        self.folders = folders
+        windows, parts = (
+            [pl.read_parquet(folder / f"{name}.parquet", glob=False) for folder in folders]
+            for name in ("windows", "events")
+        )
+        rows = [
+            (shard.ifo, *shard.span, folder.name, (folder / "device").read_text())
+            for shard, folder in zip(plan.shards, folders, strict=True)
+        ]
+        self.table = pl.DataFrame(rows, polars_schema("shards"), orient="row")
+        self.windows = all_windows(plan, windows)
+        joined = join_parts(table_events(pl.concat(parts)))
+        self.events = event_table([event for _, event in joined])
+        # Parts are in order of detector and time, so the loudest ones are in the events' order.
+        loudest = np.zeros(sum(map(len, parts)), dtype=bool)
+        loudest[[position for position, _ in joined]] = True
+        self._loudest = np.split(loudest, np.cumsum([len(part) for part in parts])[:-1])
+
+    def rows(self, name: str) -> Iterator[NDArray[Any]]:
+        """One of EVENT_ARRAYS, or `spectra`, a shard at a time."""
+        for folder, loudest in zip(self.folders, self._loudest, strict=True):
+            with np.load(folder / "arrays.npz") as arrays:
+                yield arrays[name][loudest] if name in EVENT_ARRAYS else arrays[name]

@@ -1,0 +1,44 @@
+"""The scan's results as tables, and tables as files."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from dante.errors import DanteError
+from dante.events.event import Event
+from dante.release.schema import conform, polars_schema
+from dante.strain.windows import Window
+
+TABLE_SUFFIXES = (".csv", ".parquet")
+
+
+def window_table(ifo: str, windows: Iterable[Window]) -> pl.DataFrame:
+    rows = [(ifo, *w.span, "skipped" if w.reason else "analysed", *w[1:]) for w in windows]
+    return pl.DataFrame(rows, polars_schema("windows"), orient="row")
+
+
+def event_table(events: Sequence[Event]) -> pl.DataFrame:
+    """Events that are in no family yet, and that no partner detector has been asked about."""
+    columns = {name: [getattr(event, name) for event in events] for name in Event.__slots__}
+    ids = [f"{event.ifo}-{event.time:.3f}" for event in events]
+    table = conform(pl.DataFrame({"event_id": ids, **columns}), "events")
+    return table.with_columns(coincidence=pl.lit("unverifiable"))
+
+
+def table_events(table: pl.DataFrame) -> list[Event]:
+    return [Event(*row) for row in table.select(Event.__slots__).iter_rows()]
+
+
+def require_table_path(path: Path) -> None:
+    if path.suffix.lower() not in TABLE_SUFFIXES:
+        raise DanteError(f"{path}: the name must end in {' or '.join(TABLE_SUFFIXES)}")
+
+
+def write_table(table: pl.DataFrame, path: Path) -> None:
+    require_table_path(path)
+    if path.suffix.lower() == ".parquet":
+        table.write_parquet(path)
+    else:
+        # A spreadsheet would run text that starts like a formula.
+        table.with_columns(pl.col(pl.String).str.replace(r"^([=+\-@\t\r])", "'$1")).write_csv(path)

@@ -1,0 +1,108 @@
+"""The Q transform: gwpy's tiling, computed for many frames and rows at once."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+TILES_AT_ONCE = {"cpu": 2**18, "cuda": 2**26}
+"""A CPU is twice as fast on what fits its cache."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Neighbouring rows of one plane that have the same number of tiles."""
+
+    plane: int
+    q: float
+    frequencies: NDArray[np.float64]
+    """Hertz: [row]."""
+    rate: float
+    """Tiles a second. Tile i is centred i / rate seconds into the frame."""
+    first_bins: Tensor
+    """Where each row's window starts in the frame's spectrum: [row]."""
+    windows: Tensor
+    """Bisquare windows of unit energy, padded with zeros on the right: [row, bin]."""
+
+    @property
+    def bandwidths(self) -> NDArray[np.float64]:
+        """Hertz, which is also the number of independent tiles a second: [row]."""
+        return 2 * math.sqrt(math.pi) * self.frequencies / self.q
+
+
+class Tiling:
+    """Rows of tiles that cover `band` (Hz) and `q_range` for frames of `duration` seconds.
+
+    Each row has `base_rate` times a power of two tiles a second, so that a whole number of them
+    fall into a pixel. A row that would reach beyond `nyquist` (Hz) is left out.
+    """
+
+    def __init__(
+        self,
+        duration: int,
+        band: tuple[float, float],
+        q_range: tuple[float, float],
+        mismatch: float,
+        *,
+        nyquist: float,
+        base_rate: float,
+        device: torch.device,
+    ) -> None:
+        self.duration = duration
+        step = 2 * math.sqrt(mismatch / 3)
+        self.qs = _log_spaced(*q_range, step * math.sqrt(2)).tolist()
+        self.rows: list[Rows] = []
+        for plane, q in enumerate(self.qs):
+            exact = _log_spaced(*band, 2 * step / math.sqrt(2 + q**2))
+            bins = np.unique(np.floor(exact * duration))
+            bins = bins[bins * (1 + math.sqrt(11) / q) + 1 < nyquist * duration]
+            needed = 2 * math.pi * bins / duration / q / step
+            rates = base_rate * 2 ** np.maximum(np.ceil(np.log2(needed / base_rate)), 0)
+            for rate, members in groupby(zip(rates, bins, strict=True), key=lambda row: row[0]):
+                centres = np.array([centre for _, centre in members])
+                first_bins, windows = (part.to(device) for part in _bisquares(centres, q))
+                self.rows.append(Rows(plane, q, centres / duration, rate, first_bins, windows))
+
+    def frequencies(self, plane: int) -> NDArray[np.float64]:
+        return np.concatenate([rows.frequencies for rows in self.rows if rows.plane == plane])
+
+    def energies(self, white: Tensor) -> Iterator[Tensor]:
+        """For each of `rows`, the energy of its tiles: [frame, sample] to [frame, row, tile]."""
+        spectrum = torch.fft.rfft(white, norm="ortho")
+        spectrum = torch.nn.functional.pad(spectrum, (0, spectrum.shape[-1]))
+        for rows in self.rows:
+            count, width = rows.windows.shape
+            energy = white.new_empty(len(white), count, round(rows.rate * self.duration))
+            step = max(TILES_AT_ONCE[white.device.type] // energy[0].numel(), 1)
+            # Where the band sits among the zeros changes only the tiles' phase.
+            padded = spectrum.new_zeros(energy[:step].shape)
+            for spectra, out in zip(spectrum.split(step), energy.split(step), strict=True):
+                bands = padded[: len(spectra)]
+                bins = spectra.unfold(-1, width, 1)[:, rows.first_bins]
+                torch.mul(bins, rows.windows, out=bands[..., :width])
+                squares = torch.view_as_real(torch.fft.ifft(bands, norm="forward")).square_()
+                torch.add(squares[..., 0], squares[..., 1], out=out)
+            yield energy
+
+
+def _log_spaced(low: float, high: float, log_step: float) -> NDArray[np.float64]:
+    """The middles of the fewest equal cells, none wider than `log_step`, from `low` to `high`."""
+    count = math.ceil(math.log(high / low) / log_step)
+    return low * (high / low) ** ((np.arange(count) + 0.5) / count)
+
+
+def _bisquares(centres: NDArray[np.float64], q: float) -> tuple[Tensor, Tensor]:
+    """The first bin and the window of each row that is centred on one of the bins `centres`."""
+    reach = centres * math.sqrt(11) / q
+    half = reach.astype(np.int64)
+    offsets = np.arange(2 * half.max() + 1) - half[:, None]
+    windows = np.clip(1 - (offsets / reach[:, None]) ** 2, 0, None) ** 2
+    windows /= np.linalg.norm(windows, axis=1, keepdims=True)
+    # gwpy centres a row one bin above its nominal frequency.
+    first_bins = centres.astype(np.int64) + 1 - half
+    return torch.from_numpy(first_bins), torch.from_numpy(windows).to(torch.complex64)

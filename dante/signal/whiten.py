@@ -1,0 +1,67 @@
+"""Spectrum estimation and whitening, as gwpy defines them. Strain stays float64 until white."""
+
+import math
+
+import torch
+from torch import Tensor
+
+
+def median_asd(strain: Tensor, rate: int, fft_length: int, overlap: float = 0.5) -> Tensor:
+    """Median Welch estimate, in strain per root hertz: [sample] to [frequency].
+
+    Segments are `fft_length` seconds under a Hann window, and share the fraction `overlap`.
+    """
+    size = fft_length * rate
+    segments = strain.unfold(-1, size, round(size * (1 - overlap)))
+    taper = torch.hann_window(size, dtype=strain.dtype, device=strain.device)
+    spectra = torch.fft.rfft((segments - segments.mean(-1, keepdim=True)).mul_(taper))
+    power = (spectra.real.square() + spectra.imag.square()).T.contiguous()  # [frequency, segment]
+    count = len(segments)
+    median = power.median(-1).values
+    if count % 2 == 0:  # torch gives the lower of the two middle values
+        median = (median - (-power).median(-1).values) / 2
+    median[1:-1] *= 2
+    median_bias = sum((-1) ** n / (n + 1) for n in range(count - 1 + count % 2))
+    return (median / (median_bias * rate * taper.square().sum())).sqrt()
+
+
+def whitening_response(
+    asd: Tensor, rate: int, duration: int, filter_length: int, highpass: float = 0.0
+) -> Tensor:
+    """The real frequency response of a `filter_length` s filter that gives noise unit variance.
+
+    It is sampled as the transform of `duration` seconds is: [duration * rate / 2 + 1].
+    """
+    size, half = duration * rate, filter_length * rate // 2
+    fine = torch.nn.functional.interpolate(
+        asd[None, None], size // 2 + 1, mode="linear", align_corners=True
+    )[0, 0]
+    transfer = fine.reciprocal()
+    corner = int(highpass * duration)
+    ramp = torch.hann_window(10, periodic=False, dtype=asd.dtype, device=asd.device)
+    transfer[:corner] = 0
+    transfer[corner : corner + 5] *= ramp[:5]
+    transfer[-5:] *= ramp[5:]
+
+    taper = torch.hann_window(2 * half, dtype=asd.dtype, device=asd.device)
+    centred = torch.nn.functional.pad(taper, (0, size - 2 * half)).roll(-half)
+    impulse = torch.fft.irfft(transfer, size) * centred
+    response: Tensor = torch.fft.rfft(impulse).real * math.sqrt(2 / rate)
+    return response
+
+
+def whiten(frames: Tensor, response: Tensor, size: int) -> Tensor:
+    """Filter faded frames [frame, sample], and give them as float32 with `size` samples each.
+
+    Half a filter length beyond each fade is spoiled. Upsampled noise keeps its unit variance.
+    """
+    spectrum = torch.fft.rfft(frames, norm="forward") * response
+    white: Tensor = torch.fft.irfft(spectrum.to(torch.complex64), size, norm="forward")
+    return white
+
+
+def fade(samples: Tensor, length: int) -> None:
+    """Fade the first and the last `length` samples in and out, in place."""
+    ramp = torch.hann_window(2 * length, dtype=samples.dtype, device=samples.device)
+    samples[..., :length] *= ramp[:length]
+    samples[..., -length:] *= ramp[length:]

@@ -1,0 +1,24 @@
+"""Times as users type them."""
+
+from datetime import datetime
+
+from dante.errors import DanteError
+from dante.strain.spans import ALL_TIME
+
+
+def parse_time(text: str) -> float:
+    """GPS seconds from GPS seconds, or from a date and time such as `2023-05-24 15:00` (UTC)."""
+    try:
+        time = float(text)
+    except ValueError:
+        from gwpy.time import to_gps
+
+        try:
+            time = float(to_gps(datetime.fromisoformat(text.strip())))
+        except ValueError as error:
+            raise DanteError(
+                f"{text}: neither a GPS time nor a date such as 2023-05-24T15:00"
+            ) from error
+    if not ALL_TIME.start <= time <= ALL_TIME.end:
+        raise DanteError(f"{text}: not a time in the GPS era")
+    return time

@@ -1,0 +1,56 @@
+"""Windows and their context, both fixed on the GPS grid so that file cuts change nothing."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from dante.profile import ScanSettings
+from dante.strain.spans import Span
+from dante.strain.stretches import Stretch
+
+SHORTEST_STRETCH = 8
+"""Seconds. Less gives no usable spectrum."""
+
+
+class Window(NamedTuple):
+    """Time that was analysed or, if there is a `reason`, skipped."""
+
+    span: Span
+    reason: str | None
+    score: float | None = None
+    threshold: float | None = None
+    p_value: float | None = None
+    whitened_rms: float | None = None
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive windows of one stretch that share a spectrum and row medians."""
+
+    stretch: Stretch
+    windows: tuple[Span, ...]
+    """The time to analyse: each a cell of the window grid, or part of one."""
+    context: Span
+    """The time from which the noise is estimated; it includes the windows."""
+
+
+def plan_blocks(stretches: Iterable[Stretch], span: Span, scan: ScanSettings) -> list[Block]:
+    """Cover each instant of `span` that whitening leaves usable with exactly one window."""
+    blocks = []
+    for stretch in stretches:
+        if stretch.span.duration < SHORTEST_STRETCH:
+            continue
+        usable = stretch.span.padded(-scan.edge)
+        for cell in (usable & span).cells(scan.context):
+            windows = (cell & usable & span).split(scan.window)
+            blocks.append(Block(stretch, tuple(windows), _slide_inside(cell, usable, scan.window)))
+    return blocks
+
+
+def _slide_inside(cell: Span, usable: Span, step: int) -> Span:
+    """Move `cell` by whole windows into `usable`, so that a stretch's ends get a full context."""
+    first = math.floor(usable.start / step) * step
+    last = math.ceil(usable.end / step) * step
+    start = max(first, min(cell.start, last - cell.duration))
+    return Span(start, start + cell.duration) & usable
