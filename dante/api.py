@@ -66,7 +66,7 @@ def scan(
     encoder = Encoder(choose_device(device), Path(weights) if weights else None)
     if not release:
         calibrations = dict.fromkeys(plan.detectors, gaussian_reference(profile, lambda: encoder))
-    scanners = {ifo: Scanner(ifo, profile, made, encoder) for ifo, made in calibrations.items()}
+    scanners = {ifo: Scanner(ifo, profile, encoder, made) for ifo, made in calibrations.items()}
     scanned, parts, descriptors = [], [], []
     with progress.stage("Scanning", sum(shard.science_seconds for shard in plan.shards)) as advance:
         for shard, strain in read_ahead(source, plan, profile):

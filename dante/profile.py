@@ -86,10 +86,6 @@ class ScanSettings:
         """Seconds beyond which strain has no effect on a window's result."""
         return self.context + 2 * self.frame
 
-    @property
-    def hash(self) -> str:
-        return value_hash(METHOD_VERSION, self)
-
 
 @dataclass(frozen=True)
 class CalibrationSettings:
@@ -161,6 +157,11 @@ class Profile:
     def calibration_hash(self) -> str:
         """Covers only the settings on which an index and a threshold depend."""
         return value_hash(METHOD_VERSION, self.scan, self.calibration)
+
+    @property
+    def scan_hash(self) -> str:
+        """Covers all but the families' settings: where it is equal, events can be compared."""
+        return value_hash(self.calibration_hash, self.events)
 
 
 DEFAULT = Profile()

@@ -7,12 +7,12 @@ from itertools import compress
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from dante.detect.calibration import Calibration
 from dante.detect.encoder import Encoder
 from dante.detect.excess import column_excess
-from dante.detect.index import patch_scores
-from dante.detect.score import Background
+from dante.detect.score import Scorer
 from dante.events.describe import Descriptions, describe, no_descriptions
 from dante.events.event import Event
 from dante.events.localise import localise
@@ -36,14 +36,21 @@ class Findings:
 
 
 class Scanner:
-    """Scans one detector's strain against one calibration."""
+    """Scans one detector's strain. With `reference`, windows are also scored against that index."""
 
     def __init__(
-        self, ifo: str, profile: Profile, calibration: Calibration, encoder: Encoder
+        self,
+        ifo: str,
+        profile: Profile,
+        encoder: Encoder,
+        calibration: Calibration,
+        reference: Calibration | None = None,
     ) -> None:
-        self.ifo, self.profile, self.calibration, self.encoder = ifo, profile, calibration, encoder
-        self.centroids = torch.from_numpy(calibration.centroids).to(encoder.device, torch.float32)
-        self.background = Background(calibration.background, profile.calibration)
+        self.ifo, self.profile, self.encoder = ifo, profile, encoder
+        self.scorer = Scorer(calibration, profile.calibration, encoder.device)
+        self.old_scorer = (
+            Scorer(reference, profile.calibration, encoder.device) if reference else None
+        )
 
     def scan(
         self,
@@ -56,56 +63,58 @@ class Scanner:
         """Scan all of `strain`. A window that fails `audit` is skipped, and so are its events."""
         windows: list[Window] = []
         events: list[tuple[Span, Event]] = []
-        descriptions = [no_descriptions(self.profile.events)]
+        descriptions = [no_descriptions(self.profile)]
         spectra = []
         for block in strain.blocks:
-            rendered, patches = self.score_patches(block)
-            for window, found in self._judge(rendered, patches):
-                windows.append(window)
-                events += [(window.span, event) for event in found]
-                if found and described:
+            rendered, scored, patches = self.score(block)
+            windows += scored
+            for number, found in self._localise(rendered, scored, patches):
+                events += [(scored[number].span, event) for event in found]
+                if described:
+                    saliency = patches[number].where(rendered.live[number].cpu(), torch.nan)
                     descriptions.append(
-                        describe(found, rendered.frames, self.profile.events, self.encoder)
+                        describe(
+                            found, rendered.frames, saliency, self.profile.events, self.encoder
+                        )
                     )
             spectra.append(rendered.frames.whitener.asd.cpu().numpy())
             on_scanned(sum(span.duration for span in block.windows))
 
         faults = audit({"whitened_rms": np.array([w.whitened_rms for w in windows], dtype=float)})
         failed = {w.span: fault for w, fault in zip(windows, faults, strict=True) if fault}
-        skipped = [Window(span, reason) for span, reason in failed.items()]
+        windows = [Window(w.span, failed[w.span]) if w.span in failed else w for w in windows]
         kept = [span not in failed for span, _ in events]
         return Findings(
-            sorted([*strain.skipped, *(w for w in windows if w.span not in failed), *skipped]),
+            sorted(windows + strain.skipped),
             [event for _, event in compress(events, kept)],
             _stacked(descriptions, kept) if described else {},
             _median_spectrum(spectra, self.profile.scan.fft_length),
         )
 
-    def score_patches(self, block: Block) -> tuple[Rendered, torch.Tensor]:
-        """The block's images, and their patch scores on the CPU: [window, row, column]."""
-        self.calibration.require_fit(self.profile, self.ifo, block.stretch.rate)
+    def score(self, block: Block) -> tuple[Rendered, list[Window], Tensor]:
+        """The block's images, its scored windows, and their patch scores [window, row, column]."""
+        self.scorer.calibration.require_fit(self.profile, self.ifo, block.stretch.rate)
         rendered = render(block, self.profile.scan, self.encoder.device)  # whiten, tile, render
         tokens = self.encoder.tokens(rendered.images, self.profile.scan.depth)
-        return rendered, patch_scores(tokens, self.centroids).cpu()
+        patches = self.scorer.patch_scores(tokens)
+        verdicts = self.scorer.judge(patches, rendered.live)
 
-    def _judge(
-        self, rendered: Rendered, patches: torch.Tensor
-    ) -> Iterator[tuple[Window, list[Event]]]:
-        excess = column_excess(rendered, self.profile.scan)
-        typical = self.background.typical
-        for number, (span, live) in enumerate(
-            zip(rendered.windows, rendered.live.cpu(), strict=True)
-        ):
-            scale = self.background.scale(live)
-            score = float(scale.score(patches[number]))
-            rms = rendered.whitened_rms[number]
-            window = Window(span, None, score, scale.threshold, scale.p_value(score), rms)
-            events = []
-            if score > scale.threshold:
-                events = localise(
-                    self.ifo, rendered, number, excess[number], patches[number], typical, scale
-                )
-            yield window, events
+        old_p_values: list[float | None] = [None] * len(verdicts)
+        old = self.old_scorer
+        if old and block.stretch.rate <= old.calibration.threshold.sample_rate:
+            old_p_values = [v.p_value for v in old.judge(old.patch_scores(tokens), rendered.live)]
+        rows = zip(block.windows, verdicts, rendered.whitened_rms, old_p_values, strict=True)
+        return rendered, [Window(span, None, *v, rms, p) for span, v, rms, p in rows], patches
+
+    def _localise(
+        self, rendered: Rendered, windows: list[Window], patches: Tensor
+    ) -> Iterator[tuple[int, list[Event]]]:
+        """The events of each window that passes the threshold, with the window's position."""
+        flagged = [number for number, window in enumerate(windows) if window.flagged]
+        if flagged:
+            excess = column_excess(rendered, self.profile.scan)
+            for n in flagged:
+                yield n, localise(self.ifo, rendered, n, excess[n], patches[n], self.scorer)
 
 
 def _stacked(parts: Sequence[Descriptions], kept: list[bool]) -> Descriptions:

@@ -34,12 +34,12 @@ def prefect_server() -> Iterator[None]:
 
     # A database of its own, so that runs side by side, or other Prefect versions, do not meet.
     with TemporaryDirectory(prefix="dante-prefect-") as folder:
-        database = {"PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{folder}/db"}
-        with temporary_settings(database):
+        database = f"sqlite+aiosqlite:///{folder}/db"
+        with temporary_settings({"server.database.connection_url": database}):
             server = SubprocessASGIServer()
             server.start()
         try:
-            with temporary_settings({"PREFECT_API_URL": server.api_url}):
+            with temporary_settings({"api.url": server.api_url}):
                 yield
         finally:
             # Left to the exit, these would knock on the stopped server for a minute.

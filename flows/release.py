@@ -28,10 +28,25 @@ def release(
     recalibrate: bool = False,
     device: str = "auto",
     weights: str | None = None,
+    reference: str | None = None,
+    labels: str | None = None,
+    names: str | None = None,
 ) -> Path:
     """Publish the catalogue of a source's noise transients, and give the release's folder."""
     job = Job.parse(
-        source, store, detectors, start, end, profile, exclude, recalibrate, device, weights
+        source,
+        store,
+        detectors,
+        start,
+        end,
+        profile,
+        exclude,
+        recalibrate,
+        device,
+        weights,
+        reference,
+        labels,
+        names,
     )
     plan = freeze_plan(job, flow_run.id)
     calibrate_and_scan(job, plan)
@@ -44,10 +59,13 @@ def release(
 
 def calibrate_and_scan(job: Job, plan_folder: Path) -> None:
     """Put all of the plan's shards into the store. One that fails does not stop the others."""
-    plan = read_plan(plan_folder).plan
+    frozen = read_plan(plan_folder)
+    plan = frozen.plan
     calibrations = {ifo: calibrate_detector(job, plan_folder, ifo) for ifo in plan.detectors}
     seconds = {
-        scan_shard.submit(job, shard, calibrations[shard.ifo]): shard.science_seconds
+        scan_shard.submit(
+            job, shard, calibrations[shard.ifo], frozen.reference
+        ): shard.science_seconds
         for shard in plan.shards
     }
     with progress.stage("Scanning", sum(seconds.values())) as advance:

@@ -16,7 +16,8 @@ from dante.release.coverage import require_enough_good_time, seconds
 from dante.release.provenance import provenance_record, threshold_record
 from dante.release.publish import publish, write_record
 from dante.release.read import INDEXES, THRESHOLDS, Release
-from dante.release.schema import FORMAT_VERSION
+from dante.release.reference import reference_record
+from dante.release.schema import FORMAT_VERSION, TABLES, polars_schema
 from dante.release.shards import EVENT_ARRAYS, FinishedShards
 from dante.tasks.job import Job
 from dante.tasks.plan import read_plan
@@ -44,8 +45,10 @@ def build_catalogue(job: Job, plan_folder: Path) -> Path:
             "events": events,
             "families": families,
         }
-        for name, table in tables.items():
-            table.write_parquet(folder / f"{name}.parquet")
+        for name in TABLES:
+            tables.get(name, polars_schema(name).to_frame()).write_parquet(
+                folder / f"{name}.parquet"
+            )
         for name in (*EVENT_ARRAYS, "spectra"):
             write_array(folder, name, shards.rows(name))
         thresholds = {}
@@ -73,9 +76,12 @@ def check(catalogue: Path) -> list[str]:
 
 @task(name="Publish", cache_policy=NO_CACHE)
 def publish_release(job: Job, plan_folder: Path, catalogue: Path) -> Path:
-    plan = read_plan(plan_folder).plan
+    frozen = read_plan(plan_folder)
+    reference = reference_record(job.store, frozen.reference) if frozen.reference else None
     devices = Release(catalogue).table("shards")["device"].unique().sort().to_list()
-    provenance = provenance_record(plan, job.profile, catalogue.name, devices, plan_folder.name)
+    provenance = provenance_record(
+        frozen.plan, job.profile, catalogue.name, devices, plan_folder.name, reference
+    )
     folder = publish(job.store, catalogue, provenance)
     get_run_logger().info("The release is %s", folder)
     return folder

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from dante.detect.weights import find_weights
 from dante.profile import Profile
 from dante.profile_file import load_profile
+from dante.release.reference import choose_reference
 from dante.release.store import Store
 from dante.strain.files import Selection, Source
 from dante.strain.folder import LocalSource
@@ -33,6 +34,9 @@ class Job:
     device: str = "auto"
     weights: Path | None = None
     recalibrate: bool = False
+    reference: Path | None = None
+    labels: Path | None = None
+    names: Path | None = None
 
     @classmethod
     def parse(
@@ -47,17 +51,26 @@ class Job:
         recalibrate: bool = False,
         device: str = "auto",
         weights: str | None = None,
+        reference: str | None = None,
+        labels: str | None = None,
+        names: str | None = None,
     ) -> "Job":
         """From the words of a command line, or of the flow's form."""
         span = Span(
             parse_time(start) if start else ALL_TIME.start, parse_time(end) if end else ALL_TIME.end
         )
         named = tuple(sorted({detector.strip().upper() for detector in detectors or ()}))
-        selection = Selection(named, span, tuple(exclude or ()))
-        folder = Path(weights) if weights else None
-        chosen = load_profile(profile)
         return cls(
-            source, Store(Path(store).resolve()), selection, chosen, device, folder, recalibrate
+            source_name=source,
+            store=Store(Path(store).resolve()),
+            selection=Selection(named, span, tuple(exclude or ())),
+            profile=load_profile(profile),
+            device=device,
+            weights=_optional_path(weights),
+            recalibrate=recalibrate,
+            reference=_optional_path(reference),
+            labels=_optional_path(labels),
+            names=_optional_path(names),
         )
 
     @property
@@ -66,7 +79,8 @@ class Job:
 
     def refuse_bad_input(self) -> None:
         """Raise now what would otherwise be raised only after a server has started."""
-        make_plan(self.source, self.selection, self.profile.scan)
+        plan = make_plan(self.source, self.selection, self.profile.scan)
+        choose_reference(self.store, plan, self.profile, self.reference)
         self.store.require_writable()
         find_weights(self.weights)
         if self.device != "auto":
@@ -77,6 +91,10 @@ class Job:
     def encoder(self) -> "Encoder":
         with computing:
             return _load_encoder(self.device, self.weights)
+
+
+def _optional_path(text: str | None) -> Path | None:
+    return Path(text).resolve() if text else None
 
 
 @cache

@@ -8,6 +8,7 @@ from prefect.cache_policies import NO_CACHE
 from pydantic import TypeAdapter
 
 from dante.release.calibrations import choose_calibration
+from dante.release.reference import choose_reference
 from dante.strain.plan import Plan, make_plan
 from dante.tasks.job import Job
 
@@ -19,6 +20,7 @@ class FrozenPlan:
     plan: Plan
     calibrations: dict[str, str]
     """For each detector, the key of its calibration in the store."""
+    reference: Path | None
 
 
 _JSON = TypeAdapter(FrozenPlan)
@@ -32,7 +34,8 @@ def freeze_plan(job: Job, run_id: str) -> Path:
             ifo: choose_calibration(job.store, plan, ifo, job.profile, job.recalibrate)
             for ifo in plan.detectors
         }
-        (folder / PLAN_FILE).write_bytes(_JSON.dump_json(FrozenPlan(plan, keys)))
+        reference = choose_reference(job.store, plan, job.profile, job.reference)
+        (folder / PLAN_FILE).write_bytes(_JSON.dump_json(FrozenPlan(plan, keys, reference)))
 
     folder = job.store.plan(run_id)
     job.store.ensure(folder, write)

@@ -9,7 +9,7 @@ from dante.detect import weights
 from dante.detect.calibration import Calibration
 from dante.expectations.strain import audit_windows
 from dante.hashing import value_hash
-from dante.profile import Profile
+from dante.release.read import Release
 from dante.release.shards import write_shard
 from dante.strain.ingest import ingest
 from dante.strain.plan import Shard
@@ -17,27 +17,20 @@ from dante.tasks.job import Job, computing
 from dante.tasks.plan import FrozenPlan
 
 
-def shard_key(shard: Shard, profile: Profile, calibration_hash: str) -> str:
-    """Names all that the shard's result depends on, and nothing else: not where its files lie."""
-    files = [(file.checksum, file.span, file.vetoes) for file in shard.files]
-    method = (profile.calibration_hash, profile.events, weights.SHA256, calibration_hash)
-    return f"{shard.label}-{value_hash(shard.span, files, method)[:24]}"
-
-
 @task(name="Scan", task_run_name="Scan {shard.label}", cache_policy=NO_CACHE)
-def scan_shard(job: Job, shard: Shard, calibration_folder: Path) -> Path:
-    calibration = Calibration.load(calibration_folder)
+def scan_shard(job: Job, shard: Shard, calibration: Path, reference: Path | None) -> Path:
+    calibrations = _calibrations(shard.ifo, calibration, reference)
 
     def write(folder: Path) -> None:
         from dante.scanner import Scanner
 
         strain = ingest(job.source, shard, job.profile.scan, audit_windows)
         with computing:
-            scanner = Scanner(shard.ifo, job.profile, calibration, job.encoder())
+            scanner = Scanner(shard.ifo, job.profile, job.encoder(), *calibrations)
             findings = scanner.scan(strain, audit_windows)
         write_shard(folder, shard.ifo, findings, scanner.encoder.device.type)
 
-    folder = job.store.shard(shard_key(shard, job.profile, calibration.hash))
+    folder = _shard_folder(job, shard, calibrations)
     scanned = job.store.ensure(folder, write)
     get_run_logger().info("%s: %s", shard.label, "scanned" if scanned else "already in the store")
     return folder
@@ -45,9 +38,23 @@ def scan_shard(job: Job, shard: Shard, calibration_folder: Path) -> Path:
 
 def shard_folders(job: Job, frozen: FrozenPlan) -> list[Path]:
     """Where each of the plan's shards is, or will be, once the calibrations are made."""
-    hashes = {
-        ifo: Calibration.load(job.store.calibration(key)).hash
+    calibrations = {
+        ifo: _calibrations(ifo, job.store.calibration(key), frozen.reference)
         for ifo, key in frozen.calibrations.items()
     }
-    keys = (shard_key(shard, job.profile, hashes[shard.ifo]) for shard in frozen.plan.shards)
-    return [job.store.shard(key) for key in keys]
+    return [_shard_folder(job, shard, calibrations[shard.ifo]) for shard in frozen.plan.shards]
+
+
+def _calibrations(ifo: str, own: Path, reference: Path | None) -> list[Calibration]:
+    """The run's own, and then the reference's if it has one for this detector."""
+    calibrations = [Calibration.load(own)]
+    if reference and ifo in (release := Release(reference)).thresholds:
+        calibrations.append(release.calibration(ifo))
+    return calibrations
+
+
+def _shard_folder(job: Job, shard: Shard, calibrations: list[Calibration]) -> Path:
+    """Its key names all that the shard's result depends on, but not where its files lie."""
+    files = [(file.checksum, file.span, file.vetoes) for file in shard.files]
+    method = (job.profile.scan_hash, weights.SHA256, [made.hash for made in calibrations])
+    return job.store.shard(f"{shard.label}-{value_hash(shard.span, files, method)[:24]}")

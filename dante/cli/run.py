@@ -23,6 +23,15 @@ def run(
     recalibrate: Annotated[
         bool, Option("--recalibrate", help="Build indexes and thresholds again.")
     ] = False,
+    reference: Annotated[
+        str | None, Option(metavar="RELEASE", help="The release that says what is known.")
+    ] = None,
+    labels: Annotated[
+        str | None, Option(metavar="FILE", help="A Gravity Spy table, to label families.")
+    ] = None,
+    names: Annotated[
+        str | None, Option(metavar="FILE", help="A table of your own names for families.")
+    ] = None,
     device: Device = "auto",
     weights: Weights = None,
 ) -> None:
@@ -44,6 +53,9 @@ def run(
         "recalibrate": recalibrate,
         "device": device,
         "weights": str(weights) if weights else None,
+        "reference": reference,
+        "labels": labels,
+        "names": names,
     }
     job = Job.parse(**parameters)
     job.refuse_bad_input()
@@ -59,11 +71,12 @@ def run(
 def demo(store: Store = Path("store"), device: Device = "auto", weights: Weights = None) -> None:
     """Simulate two detectors with planted families of glitches, and run the main job on them."""
     from dante.progress import console
+    from dante.release.reference import DEMO_DATASET
     from dante.release.store import Store as WorkingStore
     from dante.simulate.demo import PLANTED, write_demo_strain
 
     working = WorkingStore(store.resolve())
     working.require_writable()
     console.print(f"Simulating strain with four planted families: {', '.join(PLANTED)}")
-    working.ensure(working.work / "demo", write_demo_strain)
-    run(str(working.work / "demo"), store, device=device, weights=weights)
+    working.ensure(working.work / DEMO_DATASET, write_demo_strain)
+    run(str(working.work / DEMO_DATASET), store, device=device, weights=weights)

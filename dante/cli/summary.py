@@ -51,7 +51,10 @@ def print_detectors(
             rate,
         )
     console.print(table)
-    if skipped := skipped_seconds(windows):
+    skipped = skipped_seconds(windows)
+    if absent := skipped.pop("no_data", 0):
+        console.print(f"No data: {_duration(absent)} between and around the strain.")
+    if skipped:
         reasons = (f"{_duration(length)} {reason}" for reason, length in skipped.items())
         console.print(f"Skipped: {', '.join(reasons)}.")
     if any(made.nominal for made in thresholds.values()):

@@ -58,7 +58,7 @@ def calibrate(
     stride = max(int(0.85 * settings.fewest_windows / settings.index_windows[0]), 2)
     for block in islice(blocks(lambda: len(tokens), *settings.index_windows), 0, None, stride):
         used.add(block.windows[0])
-        tokens += quiet_tokens(block)
+        tokens.extend(quiet_tokens(block))
     index_windows = len(tokens)
     if index_windows < settings.index_windows[0]:
         return None

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -52,13 +53,13 @@ class Calibration:
     centroids: NDArray[np.float16]
     """[centroid, feature]."""
     background: NDArray[np.float16]
-    """Patch scores of quiet windows, from which any mask's threshold follows: [window, row, column]."""
+    """Patch scores of quiet windows, which give any mask its threshold: [window, row, column]."""
 
     def __post_init__(self) -> None:
         if index_hash(self.centroids, self.background) != self.threshold.index_hash:
             raise DanteError("the threshold was made for another index")
 
-    @property
+    @cached_property
     def hash(self) -> str:
         return value_hash(self.threshold)
 

@@ -39,7 +39,7 @@ class Encoder:
         from transformers import Dinov2WithRegistersConfig, Dinov2WithRegistersModel
         from transformers.utils.logging import disable_progress_bar
 
-        disable_progress_bar()  # type: ignore[no-untyped-call]
+        disable_progress_bar()
         self.device = device
         self.batch_size = batch_size or BATCH_SIZES[device.type]
         self.dtype = torch.float16 if device.type == "cuda" else torch.float32

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from dante.detect.calibration import Calibration
+from dante.detect.index import patch_scores
 from dante.profile import CalibrationSettings
 
 
@@ -63,3 +66,33 @@ class Background:
         means = top_k_means(self.maps[:, live], self.settings.top_k)
         unranked = Scale(self.settings, live, means.mean(0), means.std(0), np.empty(0, np.float32))
         return replace(unranked, background=np.sort(unranked.score(self.maps).numpy()))
+
+
+class Verdict(NamedTuple):
+    score: float
+    threshold: float
+    p_value: float
+
+
+class Scorer:
+    """A calibration, ready to score the tokens on `device`."""
+
+    def __init__(
+        self, calibration: Calibration, settings: CalibrationSettings, device: torch.device
+    ) -> None:
+        self.calibration = calibration
+        self.centroids = torch.from_numpy(calibration.centroids).to(device, torch.float32)
+        self.background = Background(calibration.background, settings)
+
+    def patch_scores(self, tokens: Tensor) -> Tensor:
+        """[window, row, column, feature] to [window, row, column], on the CPU."""
+        return patch_scores(tokens, self.centroids).cpu()
+
+    def judge(self, patches: Tensor, live: Tensor) -> list[Verdict]:
+        """Each window against quiet ones with the same patches live; both [window, row, column]."""
+        verdicts = []
+        for window, mask in zip(patches, live.cpu(), strict=True):
+            scale = self.background.scale(mask)
+            score = float(scale.score(window))
+            verdicts.append(Verdict(score, scale.threshold, scale.p_value(score)))
+        return verdicts

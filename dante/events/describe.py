@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from dante.detect.encoder import TOKEN_SIZE, Encoder
 from dante.events.event import Event
-from dante.profile import FULL_RATE, PATCH_SIZE, Channel, EventSettings
+from dante.profile import FULL_RATE, PATCH_SIZE, Channel, EventSettings, Profile
 from dante.signal.frames import Frames
 from dante.signal.render import brightness, significance
 from dante.strain.spans import Span
@@ -22,23 +22,29 @@ Descriptions = dict[str, NDArray[np.generic]]
 """Arrays with a row for each event, by name."""
 
 
-def no_descriptions(settings: EventSettings) -> Descriptions:
+def no_descriptions(profile: Profile) -> Descriptions:
     """The names, shapes and types of what `describe` gives."""
-    views = len(settings.view_seconds)
+    views, patches = len(profile.events.view_seconds), profile.scan.image_size // PATCH_SIZE
     return {
         "descriptors": np.empty((0, views * TOKEN_SIZE), np.float16),
         "views": np.empty((0, views, VIEW_SIZE, VIEW_SIZE), np.uint8),
         "clips": np.empty((0, CLIP_SECONDS * FULL_RATE), np.float16),
+        "saliency": np.empty((0, patches, patches), np.float16),
     }
 
 
 def describe(
-    events: Sequence[Event], frames: Frames, settings: EventSettings, encoder: Encoder
+    events: Sequence[Event],
+    frames: Frames,
+    saliency: Tensor,
+    settings: EventSettings,
+    encoder: Encoder,
 ) -> Descriptions:
-    """Describe events that lie in the block of `frames`.
+    """Describe events of one window, which is in the block of `frames`.
 
     descriptors: unit vectors. views: brightness from 0 to 255 in the plane of the event's peak,
     [event, view, frequency, time]. clips: whitened strain. All are centred on the peak.
+    saliency: the window's patch scores, [event, frequency, time]; NaN where strain is absent.
     """
     centred = frames.centred_on([event.time for event in events])
     images = _views(centred, settings.channels, settings)
@@ -58,6 +64,7 @@ def describe(
         "descriptors": descriptors.half().cpu().numpy(),
         "views": (255 * views).round().byte().cpu().numpy(),
         "clips": clips.clamp(-largest, largest).half().cpu().numpy(),
+        "saliency": saliency.half().repeat(len(events), 1, 1).numpy(),
     }
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dante.detect.excess import SIGNIFICANT, find_bursts
-from dante.detect.score import Scale
+from dante.detect.score import Scorer
 from dante.events.event import Event
 from dante.profile import PATCH_SIZE, ScanSettings
 from dante.signal.frames import Frames
@@ -26,18 +26,17 @@ def localise(
     number: int,
     excess: NDArray[np.float32],
     patches: Tensor,
-    typical: Tensor,
-    scale: Scale,
+    scorer: Scorer,
 ) -> list[Event]:
     """The events of window `number`, cut off at its ends.
 
-    `excess` is its excess power by column; `patches` and `typical` are its patch scores and those
-    of quiet noise, [row, column].
+    `excess` is its excess power by column; `patches` its patch scores [row, column].
     """
     frames = rendered.frames[number : number + 1]
     scan = frames.whitener.scan
+    typical, scale = scorer.background.typical, scorer.background.scale(rendered.live[number].cpu())
     origin = float(frames.starts[0]) + scan.padding
-    extents = _extents(excess, (patches - typical) * scale.live, scan)
+    extents = _extents(excess, (patches - typical).where(scale.live, -1), scan)
     events = []
     for columns in extents:
         # An event is not to borrow the score of a louder one in the same window.
@@ -75,8 +74,7 @@ def _extents(excess: NDArray[np.float32], anomaly: Tensor, scan: ScanSettings) -
     significant = [burst.columns for burst in bursts if burst.excess >= SIGNIFICANT]
     if significant:
         return significant
-    by_column = anomaly.masked_fill(anomaly == 0, -1).amax(0)
-    strangest = Span(0, PATCH_SIZE).shifted(PATCH_SIZE * int(by_column.argmax()))
+    strangest = Span(0, PATCH_SIZE).shifted(PATCH_SIZE * int(anomaly.amax(0).argmax()))
     there = [burst for burst in bursts if burst.columns.overlaps(strangest)]
     return [max(there, key=lambda burst: burst.excess).columns if there else strangest]
 

@@ -31,7 +31,12 @@ PACKAGES = (
 
 
 def provenance_record(
-    plan: Plan, profile: Profile, fingerprint: str, devices: list[str], flow_run: str
+    plan: Plan,
+    profile: Profile,
+    fingerprint: str,
+    devices: list[str],
+    flow_run: str,
+    reference: dict[str, str] | None,
 ) -> dict[str, Any]:
     return {
         "dataset": plan.dataset,
@@ -39,6 +44,7 @@ def provenance_record(
         "fingerprint": fingerprint,
         "profile": asdict(profile),
         "profile_hash": profile.hash,
+        "scan_hash": profile.scan_hash,
         "seeds": {"calibration": profile.calibration.seed, "families": profile.families.seed},
         "weights": {
             "repository": weights.REPOSITORY,
@@ -49,7 +55,7 @@ def provenance_record(
         "code_hash": code_hash(),
         "packages": {"python": platform.python_version(), **{p: version(p) for p in PACKAGES}},
         "devices": devices,
-        "reference": None,
+        "reference": reference,
         "flow_run": flow_run,
         "inputs": [asdict(file) for file in plan.files],
     }

@@ -75,7 +75,7 @@ class Release:
             raise DanteError(f"{self.path / name}: damaged ({error})") from error
 
     def array(self, name: str) -> "zarr.Array[Any]":
-        """`descriptors`, `views` or `clips`, a row for each event; `spectra`, one for each shard."""
+        """`descriptors`, `views`, `clips` or `saliency` by event, or `spectra` by shard."""
         from dante.release.arrays import ARRAYS, open_array
 
         self._part(f"{ARRAYS}/{name}")

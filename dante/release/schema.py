@@ -37,6 +37,7 @@ TABLES = {
         Column("threshold", "number", "For this window's length and band"),
         Column("p_value", "number", "Chance that a quiet window scores as high"),
         Column("whitened_rms", "number", "RMS of the quietest whitened seconds; near 1"),
+        Column("reference_p_value", "number", "The p-value against the reference's index"),
     ),
     "events": (
         Column("event_id", "string", "Detector and peak time"),
@@ -70,8 +71,39 @@ TABLES = {
         Column(
             "stability", "number", "Mean Jaccard overlap with its match in resampled clusterings"
         ),
+        Column("name", "string", "The name that a scientist gave it"),
         LABEL,
+        Column("label_purity", "number", "Share of the labelled members that bear the label"),
         Column("exemplars", "string", "Ids of the most typical events, separated by spaces"),
+    ),
+    "rates": (
+        FAMILY_ID._replace(description="Family"),
+        IFO,
+        Column("events", "integer", "Members in this detector"),
+        Column("rate_per_hour", "number", "Per analysed hour of this detector", "1/h"),
+        Column("rate_low", "number", "Lower end of a 95% interval that allows for bursts", "1/h"),
+        Column("rate_high", "number", "Upper end", "1/h"),
+    ),
+    "changes": (
+        FAMILY_ID._replace(description="Family"),
+        Column("change", "string", "Since the reference: appeared, vanished, merged, rose or fell"),
+        IFO._replace(description="Detector in which the rate rose or fell"),
+        Column("merged_into", "string", "The family that its events now belong to"),
+        Column("min_snr", "number", "The SNR above which both releases' events were counted"),
+        Column("rate_before", "number", "In the reference", "1/h"),
+        Column("rate_after", "number", "In this release", "1/h"),
+        Column("ratio_low", "number", "Lower end of an interval for after / before"),
+        Column("ratio_high", "number", "Upper end; empty if there is none"),
+    ),
+    "spectrum_changes": (
+        IFO,
+        Column("kind", "string", "line or band"),
+        Column("fstart", "number", "Lowest frequency", "Hz"),
+        Column("fend", "number", "Highest frequency", "Hz"),
+        Column("ratio", "number", "Amplitude spectrum here over the reference's"),
+        Column("start", "number", "GPS start of the first shard that shows it", "s"),
+        Column("end", "number", "GPS end of the last", "s"),
+        Column("hours", "number", "Length of the shards that show it", "h"),
     ),
     "shards": (
         IFO,

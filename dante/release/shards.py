@@ -17,7 +17,7 @@ from dante.strain.windows import Window
 if TYPE_CHECKING:
     from dante.scanner import Findings
 
-EVENT_ARRAYS = ("descriptors", "views", "clips")
+EVENT_ARRAYS = ("descriptors", "views", "clips", "saliency")
 
 
 def write_shard(folder: Path, ifo: str, findings: "Findings", device: str) -> None:

@@ -55,7 +55,7 @@ class Whitener:
         return cls(block.stretch, scan, asd, response)
 
     def frames(self, starts: Sequence[float]) -> Tensor:
-        """White frames at the full rate, zero where strain is absent or spoiled: [frame, sample]."""
+        """[frame, sample] at the full rate: white, and zero where strain is absent or spoiled."""
         scan, rate = self.scan, self.stretch.rate
         raw = self.asd.new_zeros(len(starts), scan.frame * rate)
         present = []

@@ -49,7 +49,7 @@ def _window_significance(frames: Frames, scan: ScanSettings) -> Tensor:
 
 
 def live_pixels(tiling: Tiling, windows: Sequence[Span], scan: ScanSettings) -> Tensor:
-    """Which pixels lie in the tiling's band and in `windows`: [window, channel, frequency, time]."""
+    """The pixels in the tiling's band and in `windows`: [window, channel, frequency, time]."""
     pixels = np.arange(scan.image_size)
     reached = [
         max(reached_pixels(tiling, scan, plane) for plane in channel.planes)
@@ -63,7 +63,7 @@ def live_pixels(tiling: Tiling, windows: Sequence[Span], scan: ScanSettings) -> 
 
 
 def live_patches(live: Tensor) -> Tensor:
-    """Which patches hold a live pixel: [frame, channel, frequency, time] to [frame, row, column]."""
+    """The patches that hold a live pixel: [window, row, column]."""
     patches = live.any(1).unflatten(2, (-1, PATCH_SIZE)).unflatten(1, (-1, PATCH_SIZE))
     return patches.any(4).any(2)
 

@@ -22,6 +22,11 @@ class Window(NamedTuple):
     threshold: float | None = None
     p_value: float | None = None
     whitened_rms: float | None = None
+    reference_p_value: float | None = None
+
+    @property
+    def flagged(self) -> bool:
+        return self.score is not None and self.threshold is not None and self.score > self.threshold
 
 
 @dataclass(frozen=True)
