@@ -1,0 +1,123 @@
+"""Each family as files that the field's tools open: triggers for hveto, and flags for gwpy."""
+
+import math
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from dante.release.coverage import ANALYSED
+
+if TYPE_CHECKING:
+    from gwpy.segments import SegmentList
+
+TRIGGERS = "triggers"
+SEGMENTS = "segments"
+OMICRON_COLUMNS = ("time", "frequency", "tstart", "tend", "fstart", "fend", "snr", "q")
+UNMEASURED_COLUMNS = ("amplitude", "phase")
+"""Omicron's other columns, which are NaN."""
+
+SIGNAL_MARGIN = 1.0
+"""Seconds on each side of a possible signal that no flag of any detector covers."""
+NOT_TESTED = "Not tested for veto safety."
+
+_POSSIBLE_SIGNAL = pl.col("known_gw").is_not_null() | pl.col("coincidence").eq_missing("coincident")
+
+
+class ExportPaths(NamedTuple):
+    """One family's files for one detector, relative to the release's folder."""
+
+    triggers: str
+    flag: str
+    flagged: str
+    analysed: str
+    """Shared by all families."""
+
+
+def export_paths(family_id: str, ifo: str, windows: pl.DataFrame) -> ExportPaths:
+    own = pl.col("ifo") == ifo
+    start, end = windows.filter(own).select(pl.min("start"), pl.max("end")).row(0)
+    return _paths(family_id, ifo, start, end)
+
+
+def write_exports(
+    folder: Path,
+    events: pl.DataFrame,
+    families: pl.DataFrame,
+    windows: pl.DataFrame,
+    merger_times: Iterable[float] = (),
+) -> None:
+    """Write the files of `export_paths` for each family and each detector of `windows`.
+
+    `merger_times` (GPS) also keeps flags off the mergers that left no event.
+    """
+    from gwpy.segments import DataQualityFlag
+
+    for name in (TRIGGERS, SEGMENTS):
+        (folder / name).mkdir(exist_ok=True)
+    signals = events.filter(_POSSIBLE_SIGNAL).select("tstart", "tend").rows()
+    signals += [(time, time) for time in merger_times]
+    protected = _segments((start - SIGNAL_MARGIN, end + SIGNAL_MARGIN) for start, end in signals)
+    members = events.sort("time").partition_by("family_id", "ifo", as_dict=True)
+
+    for (ifo,), own in windows.partition_by("ifo", as_dict=True).items():
+        span = own.select(pl.min("start"), pl.max("end")).row(0)
+        analysed = _segments(own.filter(ANALYSED).select("start", "end").iter_rows())
+        _write_segwizard(folder / _analysed_path(ifo), analysed, f"Time analysed in {ifo}.")
+        flaggable = analysed - protected
+        for family_id in families["family_id"]:
+            paths = _paths(family_id, ifo, *span)
+            found = members.get((family_id, ifo), events.clear())
+            _write_triggers(folder / paths.triggers, found)
+            active = _segments(found.select("tstart", "tend").iter_rows()) & flaggable
+            description = (
+                f"Events of DANTE's family {family_id} in {ifo}, without catalogued mergers and "
+                f"coincident events. {NOT_TESTED}"
+            )
+            name = f"{ifo}:DANTE-{_tag(family_id)}:1"
+            flag = DataQualityFlag(name, active=active, known=analysed, description=description)
+            flag.write(folder / paths.flag, format="hdf5")
+            _write_segwizard(folder / paths.flagged, active, description)
+
+
+def _tag(family_id: str) -> str:
+    # Dashes separate the fields of a LIGO file name.
+    return re.sub(r"[^A-Za-z0-9]", "_", family_id)
+
+
+def _analysed_path(ifo: str) -> str:
+    return f"{SEGMENTS}/{ifo}-ANALYSED.txt"
+
+
+def _paths(family_id: str, ifo: str, start: float, end: float) -> ExportPaths:
+    stem, first = f"{ifo}-DANTE_{_tag(family_id)}", math.floor(start)
+    return ExportPaths(
+        f"{TRIGGERS}/{stem}_OMICRON-{first}-{math.ceil(end) - first}.h5",
+        f"{SEGMENTS}/{stem}.h5",
+        f"{SEGMENTS}/{stem}.txt",
+        _analysed_path(ifo),
+    )
+
+
+def _segments(spans: Iterable[tuple[float, float]]) -> "SegmentList":
+    from gwpy.segments import Segment, SegmentList
+
+    return SegmentList(map(Segment, spans)).coalesce()
+
+
+def _write_triggers(path: Path, events: pl.DataFrame) -> None:
+    import h5py
+
+    unmeasured = dict.fromkeys(UNMEASURED_COLUMNS, pl.lit(np.nan))
+    triggers = events.select(OMICRON_COLUMNS).with_columns(**unmeasured)
+    with h5py.File(path, "w") as file:
+        file["triggers"] = triggers.to_numpy(structured=True)
+
+
+def _write_segwizard(path: Path, segments: "SegmentList", comment: str) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.write(f"# {comment}\n")
+        segments.write(file, format="segwizard")

@@ -1,0 +1,104 @@
+"""The exported files, opened by hveto and gwpy."""
+
+import re
+
+import polars as pl
+import pytest
+from gwpy.segments import DataQualityFlag, Segment, SegmentList
+from helpers import T0
+from hveto.triggers import find_auxiliary_channels, get_triggers
+
+from dante.release.exports import NOT_TESTED, export_paths, write_exports
+from dante.release.schema import conform
+
+WINDOWS = pl.DataFrame(
+    [
+        ("H1", 0, 100, "analysed"),
+        ("H1", 100, 110, "skipped"),
+        ("H1", 110, 200, "analysed"),
+        ("L1", 0, 200, "analysed"),
+        ("V1", 0, 200, "skipped"),
+    ],
+    ["ifo", "start", "end", "status"],
+    orient="row",
+).with_columns(pl.col("start", "end") + float(T0))
+EVENTS = conform(
+    pl.DataFrame(
+        [
+            ("H1", 10.125, 10, 10.5, "F001", "local", None),
+            ("H1", 30.25, 30, 30.5, "F001", "coincident", None),
+            ("H1", 46, 45, 55, "F001", "unverifiable", None),
+            ("H1", 70, 69, 71, None, "local", None),
+            ("H1", 99.5, 99, 101, "F001", "local", None),
+            ("H1", 151, 150, 160, "F001", "local", None),
+            ("L1", 50.25, 50, 50.5, "O4a-F 2", "unverifiable", "GW000000"),
+        ],
+        ["ifo", "time", "tstart", "tend", "family_id", "coincidence", "known_gw"],
+        orient="row",
+    ).with_columns(pl.col("time", "tstart", "tend") + T0, frequency=60, snr=9),
+    "events",
+)
+FAMILIES = pl.DataFrame({"family_id": ["F001", "O4a-F 2"]})
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("exports")
+    write_exports(folder, EVENTS, FAMILIES, WINDOWS, [T0 + 155.0])
+    return folder
+
+
+def seconds(segments):
+    return [(float(start) - T0, float(end) - T0) for start, end in segments]
+
+
+@pytest.mark.parametrize(
+    ("family", "ifo", "times"),
+    [
+        ("F001", "H1", [10.125, 30.25, 46, 99.5, 151]),
+        ("O4a-F 2", "L1", [50.25]),
+        ("F001", "L1", []),
+    ],
+)
+def test_hveto_reads_a_familys_triggers(folder, family, ifo, times):
+    cache = [str(folder / export_paths(family, ifo, WINDOWS).triggers)]
+    (channel,) = find_auxiliary_channels("omicron", cache=cache)
+    assert channel.startswith(f"{ifo}:DANTE-")
+    triggers = get_triggers(channel, "omicron", SegmentList([Segment(T0, T0 + 200)]), cache=cache)
+    assert [time - T0 for time in triggers["time"]] == times
+    assert list(triggers["snr"]) == [9] * len(times)
+
+
+@pytest.mark.parametrize(
+    ("family", "ifo", "analysed", "flagged"),
+    [
+        (
+            "F001",
+            "H1",
+            [(0, 100), (110, 200)],
+            [(10, 10.5), (45, 49), (51.5, 55), (99, 100), (150, 154), (156, 160)],
+        ),
+        ("O4a-F 2", "L1", [(0, 200)], []),
+        ("F001", "V1", [], []),
+    ],
+)
+def test_flags_cover_analysed_glitches_but_no_signal(folder, family, ifo, analysed, flagged):
+    paths = export_paths(family, ifo, WINDOWS)
+    flag = DataQualityFlag.read(folder / paths.flag)
+    assert (flag.ifo, seconds(flag.known), seconds(flag.active)) == (ifo, analysed, flagged)
+    assert seconds(SegmentList.read(folder / paths.analysed, format="segwizard")) == analysed
+    assert seconds(SegmentList.read(folder / paths.flagged, format="segwizard")) == flagged
+    assert NOT_TESTED in flag.description
+    assert NOT_TESTED in (folder / paths.flagged).read_text()
+
+
+def test_file_names_are_plain(folder):
+    names = [path.relative_to(folder).as_posix() for path in folder.glob("*/*")]
+    assert len(names) == 3 * (1 + 2 * 3)
+    assert all(re.fullmatch(r"[\w./-]+", name, re.ASCII) for name in names)
+
+
+def test_a_catalogue_without_events_still_says_what_was_analysed(tmp_path):
+    write_exports(tmp_path, EVENTS.clear(), FAMILIES.clear(), WINDOWS)
+    analysed = SegmentList.read(tmp_path / "segments/L1-ANALYSED.txt", format="segwizard")
+    assert seconds(analysed) == [(0, 200)]
