@@ -11,7 +11,7 @@ test: $(INSTALLED)
 	$(BIN)/pytest -m "not system"
 
 test-system: $(INSTALLED)
-	$(BIN)/pytest -m system
+	PATH="$$PATH:$(CURDIR)/.tools/bin" $(BIN)/pytest -m system
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -10,15 +10,26 @@ if TYPE_CHECKING:
     from dante.api import Scan, scan
     from dante.errors import DanteError
     from dante.profile_file import load_profile
+    from dante.release.download import download
     from dante.release.read import Release, open_release, verify
 
-__all__ = ["DanteError", "Release", "Scan", "load_profile", "open_release", "scan", "verify"]
+__all__ = [
+    "DanteError",
+    "Release",
+    "Scan",
+    "download",
+    "load_profile",
+    "open_release",
+    "scan",
+    "verify",
+]
 
 # Imported on first use: reading a release must not wait for torch, nor a bare scan need polars.
 _MODULES = {
     "DanteError": "errors",
     "Release": "release.read",
     "Scan": "api",
+    "download": "release.download",
     "load_profile": "profile_file",
     "open_release": "release.read",
     "scan": "api",

@@ -4,7 +4,7 @@ import sys
 
 from typer import Typer
 
-from dante.cli import run, scan, verify
+from dante.cli import download, run, scan, verify
 from dante.errors import DanteError
 
 app = Typer(
@@ -13,7 +13,7 @@ app = Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (run.demo, run.run, scan.scan, verify.verify):
+for command in (run.demo, run.run, scan.scan, verify.verify, download.download):
     app.command()(command)
 
 

@@ -1,6 +1,7 @@
 """`SHA256SUMS` files: sealing a folder, and checking every byte of it."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from dante.errors import DanteError
@@ -34,19 +35,34 @@ def parse_manifest(text: str, origin: str) -> dict[str, str]:
     return hashes
 
 
-def problems(folder: Path) -> list[str]:
-    """A line for each changed, missing or unlisted file; empty for an intact folder."""
-    manifest = folder / MANIFEST
-    if not manifest.is_file():
+def read_manifest(folder: Path) -> dict[str, str]:
+    return parse_manifest((folder / MANIFEST).read_text("utf-8", errors="replace"), MANIFEST)
+
+
+def problems(folder: Path, excused: Callable[[str], bool] = lambda name: False) -> list[str]:
+    """A line for each changed, missing or unlisted file; empty for an intact folder.
+
+    A file that is `excused` may be missing or unlisted, but not changed.
+    """
+    if not (folder / MANIFEST).is_file():
         return [f"missing: {MANIFEST}"]
     try:
-        listed = parse_manifest(manifest.read_text("utf-8", errors="replace"), MANIFEST)
+        listed = read_manifest(folder)
     except DanteError as error:
         return [f"changed: {error}"]
-    found = [f"unlisted: {name}" for name in contents(folder) if name not in listed]
+    unlisted = (name for name in contents(folder) if name not in listed)
+    found = [f"unlisted: {name}" for name in unlisted if not excused(name)]
     for name, expected in listed.items():
         if not (folder / name).is_file():
-            found.append(f"missing: {name}")
+            if not excused(name):
+                found.append(f"missing: {name}")
         elif file_hash(folder / name) != expected:
             found.append(f"changed: {name}")
     return found
+
+
+def require_none(found: list[str], folder: Path) -> None:
+    """Raise a DanteError with the first of a folder's problems, if it has any."""
+    if found:
+        more = [f"and {len(found) - 20} more"] if len(found) > 20 else []
+        raise DanteError("\n  ".join([f"{folder}: not as published", *found[:20], *more]))

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from dante.errors import DanteError
-from dante.release.checksums import MANIFEST, problems
+from dante.release.checksums import MANIFEST, require_none
 from dante.release.datapackage import DESCRIPTOR
 from dante.release.listing import latest
+from dante.release.partial import copy_problems
+from dante.release.moment import NEARBY, Moment, moment
 from dante.release.schema import FORMAT_VERSION
 
 if TYPE_CHECKING:
@@ -65,6 +67,29 @@ class Release:
 
         return parse_profile(self.provenance["profile"], str(self.path / PROVENANCE))
 
+    def at(self, time: float | str, within: float = NEARBY) -> Moment:
+        """Whether a GPS or UTC time was analysed, and the events `within` seconds of it."""
+        from dante.strain.times import parse_time
+
+        return moment(self.windows, self.events, parse_time(str(time)), within)
+
+    def similar(self, event_id: str, count: int = 10) -> pl.DataFrame:
+        """The events most like one, best first. `similarity` is the cosine of their descriptors."""
+        from dante.release.search import SEARCH, nearest
+
+        if count < 1:
+            raise DanteError(f"count must be 1 or more, not {count}")
+        row = self.row(event_id)
+        rows, cosines = nearest(self.array(SEARCH), self.array("descriptors"), row, count)
+        return self.events[rows].with_columns(similarity=pl.Series(cosines, dtype=pl.Float64))
+
+    def row(self, event_id: str) -> int:
+        """An event's position in `events` and in the arrays."""
+        row = self.events["event_id"].index_of(event_id)
+        if row is None:
+            raise DanteError(f"{event_id}: no such event in {self.name}")
+        return row
+
     def table(self, name: str) -> pl.DataFrame:
         return pl.read_parquet(self._part(f"{name}.parquet"), glob=False)
 
@@ -75,7 +100,7 @@ class Release:
             raise DanteError(f"{self.path / name}: damaged ({error})") from error
 
     def array(self, name: str) -> "zarr.Array[Any]":
-        """`descriptors`, `views`, `clips` or `saliency` by event, or `spectra` by shard."""
+        """By event: `descriptors`, `search`, `views`, `clips`, `saliency`. By shard: `spectra`."""
         from dante.release.arrays import ARRAYS, open_array
 
         self._part(f"{ARRAYS}/{name}")
@@ -109,11 +134,12 @@ def open_release(path: str | os.PathLike[str]) -> Release:
 
 
 def verify(path: str | os.PathLike[str]) -> Path:
-    """Check every byte of a release, and give its folder. Raise DanteError unless it is intact."""
+    """Check every byte of a release, and give its folder. Raise DanteError unless it is intact.
+
+    A copy that was downloaded with `tables` is intact without its arrays and pictures.
+    """
     folder = _find(Path(path))
-    if found := problems(folder):
-        more = [f"and {len(found) - 20} more"] if len(found) > 20 else []
-        raise DanteError("\n  ".join([f"{folder}: not as published", *found[:20], *more]))
+    require_none(copy_problems(folder), folder)
     return folder
 
 

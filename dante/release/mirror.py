@@ -1,0 +1,101 @@
+"""Publishing a store's releases to another folder, or to S3."""
+
+import json
+import uuid
+from pathlib import Path
+
+from fsspec import AbstractFileSystem
+from fsspec.implementations.local import LocalFileSystem
+
+from dante import progress
+from dante.errors import DanteError
+from dante.hashing import file_hash
+from dante.release.checksums import MANIFEST, contents, problems, require_none
+from dante.release.datapackage import DESCRIPTOR
+from dante.release.listing import LISTING, listing
+from dante.release.locations import filesystem, transfer_all
+from dante.release.remote_listing import parse_listing
+from dante.release.store import Store
+
+
+def mirror(releases: Path, destination: str) -> None:
+    """Give `destination`, a folder or an `s3://` URL, the releases that it lacks; then list them.
+
+    Safe to repeat, and after a crash it goes on where it stopped. Nothing is ever replaced.
+    """
+    if not releases.is_dir():
+        raise DanteError(f"{releases}: no such folder")
+    with filesystem(destination) as (system, root), Store(releases.parent).lock("mirror"):
+        own = {name: entry["versions"] for name, entry in listing(releases)["datasets"].items()}
+        names = [f"{dataset}/{version}" for dataset in own for version in own[dataset]]
+        lacking = [name for name in names if not _holds(system, f"{root}/{name}", releases / name)]
+        for name in lacking:
+            _publish(system, releases / name, f"{root}/{name}")
+        _add_to_listing(system, root, own)
+
+
+def _holds(system: AbstractFileSystem, target: str, release: Path) -> bool:
+    if not system.exists(f"{target}/{MANIFEST}"):
+        return False
+    if system.cat_file(f"{target}/{MANIFEST}") != (release / MANIFEST).read_bytes():
+        raise DanteError(
+            f"{system.unstrip_protocol(target)}: is published already, and differs from {release}"
+        )
+    return True
+
+
+def _publish(system: AbstractFileSystem, release: Path, target: str) -> None:
+    require_none(problems(release), release)
+    # Named after the content, so that only an upload of the same release is continued.
+    draft = f"{target.rpartition('/')[0]}/.{release.name}-{file_hash(release / MANIFEST)[:16]}"
+    renames = isinstance(system, LocalFileSystem)
+    if system.exists(target) and (renames or not system.exists(draft)):
+        raise DanteError(
+            f"{system.unstrip_protocol(target)}: holds files that are not from {release}; "
+            "move them away"
+        )
+    if renames:
+        _upload(system, release, draft)
+        Path(draft).rename(target)
+    else:
+        # S3 cannot rename a folder. There the manifest marks a release, and `draft` an upload.
+        system.pipe_file(draft, b"")
+        _upload(system, release, target)
+        system.rm_file(draft)
+
+
+def _upload(system: AbstractFileSystem, release: Path, folder: str) -> None:
+    """The two files by which readers know a release go last."""
+    there = system.find(folder, detail=True)
+    sizes = {name: (release / name).stat().st_size for name in [*contents(release), MANIFEST]}
+    last = [DESCRIPTOR, MANIFEST]
+    with progress.stage(f"Publishing {release.parent.name}", sum(sizes.values())) as advance:
+
+        def send(name: str) -> None:
+            if there.get(f"{folder}/{name}", {}).get("size") != sizes[name]:
+                system.put_file(str(release / name), f"{folder}/{name}")
+            advance(sizes[name])
+
+        transfer_all(send, (name for name in sizes if name not in last))
+        for name in last:
+            send(name)
+
+
+def _add_to_listing(system: AbstractFileSystem, root: str, own: dict[str, list[str]]) -> None:
+    path = f"{root}/{LISTING}"
+    listed = {}
+    if system.exists(path):
+        listed = parse_listing(system.cat_file(path), system.unstrip_protocol(path))
+    merged = {
+        name: sorted({*listed.get(name, ()), *own.get(name, ())}, key=_in_order)
+        for name in sorted(listed | own)
+    }
+    if merged != listed:
+        datasets = {name: {"latest": v[-1], "versions": v} for name, v in merged.items()}
+        draft = f"{root}/.{uuid.uuid4().hex}-{LISTING}"
+        system.pipe_file(draft, (json.dumps({"datasets": datasets}, indent=2) + "\n").encode())
+        system.mv(draft, path)
+
+
+def _in_order(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")]
