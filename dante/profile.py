@@ -120,13 +120,18 @@ class CalibrationSettings:
 @dataclass(frozen=True)
 class EventSettings:
     view_seconds: tuple[int, ...] = (1, 4, 16)
-    channels: tuple[Channel, Channel, Channel] = (Channel((0,)), Channel((2,)), Channel((3,)))
+    """Widths of the pictures that are kept for people to look at."""
+    portrait_seconds: tuple[float, ...] = (1.5, 6.0)
+    """Widths of the images that are encoded, besides one that fits the event."""
+    planes: tuple[int, int, int] = (0, 2, 3)
+    """The Q plane in each colour of a portrait."""
     floor: float = 4.0
     depth: int = 8
 
     def __post_init__(self) -> None:
         _require(bool(self.view_seconds), "view_seconds must not be empty")
         _require(set(self.view_seconds) <= {1, 2, 4, 8, 16, 32}, "view_seconds: 1, 2, 4 ... 32")
+        _require(min(self.portrait_seconds, default=1) > 0, "portrait_seconds must exceed 0")
         _require(1 <= self.depth <= 12, "depth must be from 1 to 12")
 
 

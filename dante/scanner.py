@@ -112,7 +112,7 @@ class Scanner:
         """The events of each window that passes the threshold, with the window's position."""
         flagged = [number for number, window in enumerate(windows) if window.flagged]
         if flagged:
-            excess = column_excess(rendered, self.profile.scan)
+            excess = column_excess(rendered.significance, rendered.frames.tiling, self.profile.scan)
             for n in flagged:
                 yield n, localise(self.ifo, rendered, n, excess[n], patches[n], self.scorer)
 

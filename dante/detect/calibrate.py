@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dante.detect.calibration import Calibration, Threshold, index_hash
-from dante.detect.encoder import TOKEN_SIZE, Encoder
-from dante.detect.excess import column_excess, is_quiet
+from dante.detect.encoder import Encoder
+from dante.detect.excess import quiet_windows
 from dante.detect.index import build_index, patch_scores
 from dante.detect.score import Background, Scale
 from dante.profile import FULL_RATE, Profile, ScanSettings
@@ -42,15 +42,16 @@ def calibrate(
     settings = profile.calibration
 
     def quiet_tokens(block: Block) -> Tensor:
-        found = _quiet_tokens(block, rate, profile.scan, encoder)
-        on_quiet(len(found))
-        return found
+        images = _quiet_images(block, profile.scan, encoder.device, simulated=ifo is None)
+        on_quiet(len(images))
+        return encoder.tokens(images, profile.scan.depth)
 
     def blocks(count: Callable[[], int], fewest: int, most: int) -> Iterator[Block]:
         for number, sample in enumerate(samples):
             if count() >= (most if number < allowance else fewest):
                 return
-            yield from takewhile(lambda _: count() < most, sample())
+            at_rate = (block for block in sample() if block.stretch.rate == rate)
+            yield from takewhile(lambda _: count() < most, at_rate)
 
     tokens: list[Tensor] = []
     used: set[Span] = set()
@@ -82,19 +83,18 @@ def calibrate(
     return Calibration(threshold, *arrays)
 
 
-def _quiet_tokens(block: Block, rate: int, scan: ScanSettings, encoder: Encoder) -> Tensor:
-    """[window, row, column, feature] of the block's whole, sound and quiet windows."""
-    if block.stretch.rate != rate:
-        return torch.empty(0, 0, 0, TOKEN_SIZE, device=encoder.device)
-    rendered = render(block, scan, encoder.device)
+def _quiet_images(
+    block: Block, scan: ScanSettings, device: torch.device, simulated: bool
+) -> Tensor:
+    """The images of the block's whole, sound and quiet windows."""
+    rendered = render(block, scan, device)
+    if simulated:  # quiet by construction, and the test would trim its tail
+        return rendered.images
     faults = audit_limits({"whitened_rms": np.array(rendered.whitened_rms)})
-    chosen = [
-        span.duration == scan.window and not fault and is_quiet(excess, scan)
-        for span, fault, excess in zip(
-            block.windows, faults, column_excess(rendered, scan), strict=True
-        )
+    verdicts = zip(block.windows, faults, quiet_windows(rendered, scan), strict=True)
+    return rendered.images[
+        [span.duration == scan.window and not fault and quiet for span, fault, quiet in verdicts]
     ]
-    return encoder.tokens(rendered.images[chosen], scan.depth)
 
 
 def _state_threshold(

@@ -7,8 +7,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from dante.profile import JOINING_GAP, ScanSettings
+from dante.profile import JOINING_GAP, Channel, ScanSettings
 from dante.signal.images import Rendered
+from dante.signal.render import significance
+from dante.signal.tiles import Tiling
 from dante.strain.spans import Span, runs
 
 PIXEL_FLOOR = 4.0
@@ -16,6 +18,8 @@ COLUMN_FLOOR = 24.0
 """A column's excess counts from here: 2.5 deviations above the mean of Gaussian noise."""
 SIGNIFICANT = 170.0
 """Gaussian noise makes such a burst in about one window in a thousand; a blip does at SNR 7."""
+QUIET_BURST, QUIET_TONE = 120.0, 14.0
+"""Lower would cut the noise's own tail; higher would let faint glitches raise a threshold."""
 
 
 class Burst(NamedTuple):
@@ -23,13 +27,12 @@ class Burst(NamedTuple):
     excess: float
 
 
-def column_excess(rendered: Rendered, scan: ScanSettings) -> NDArray[np.float32]:
-    """[window, time]: negative for all but a few columns of noise."""
-    tiling = rendered.frames.tiling
+def column_excess(pixels: Tensor, tiling: Tiling, scan: ScanSettings) -> NDArray[np.float32]:
+    """[window, channel, frequency, time] to [window, time]; noise is negative in most columns."""
     # A plane with few rows repeats each over several pixels, which should count once.
     rows = [sum(len(tiling.frequencies(plane)) for plane in c.planes) for c in scan.channels]
-    weights = torch.tensor(rows, device=rendered.images.device) / max(rows)
-    excess: Tensor = (rendered.significance - PIXEL_FLOOR).clamp_(min=0).sum(2)
+    weights = torch.tensor(rows, device=pixels.device) / max(rows)
+    excess = (pixels - PIXEL_FLOOR).clamp_(min=0).sum(2)
     return ((excess * weights[:, None]).sum(1) - COLUMN_FLOOR).cpu().numpy()
 
 
@@ -50,5 +53,16 @@ def find_bursts(excess: NDArray[np.float32], scan: ScanSettings) -> list[Burst]:
     return bursts
 
 
-def is_quiet(excess: NDArray[np.float32], scan: ScanSettings) -> bool:
-    return all(burst.excess < SIGNIFICANT for burst in find_bursts(excess, scan))
+def quiet_windows(rendered: Rendered, scan: ScanSettings) -> list[bool]:
+    """Whether each window is free of bursts, and of tones that last some seconds."""
+    tiling = rendered.frames.tiling
+    narrowest = Channel((len(tiling.qs) - 1,), "mean")
+    window = Span(scan.padding, scan.padding + scan.window)
+    tones = significance(rendered.frames, [narrowest], window, scan.image_size // 16)
+    # A line that lasts all through the window is part of the noise.
+    strongest_tones = (tones.amax(-1) - 3 * tones.median(-1).values).amax((1, 2)).tolist()
+    excesses = column_excess(rendered.significance, tiling, scan)
+    return [
+        tone < QUIET_TONE and all(burst.excess < QUIET_BURST for burst in find_bursts(excess, scan))
+        for tone, excess in zip(strongest_tones, excesses, strict=True)
+    ]

@@ -9,11 +9,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from dante.detect.encoder import TOKEN_SIZE, Encoder
+from dante.detect.excess import column_excess, find_bursts
 from dante.events.event import Event
+from dante.events.portraits import portraits
 from dante.profile import FULL_RATE, PATCH_SIZE, Channel, EventSettings, Profile
 from dante.signal.frames import Frames
+from dante.signal.images import window_significance
 from dante.signal.render import brightness, significance
-from dante.strain.spans import Span
+from dante.strain.spans import Span, merge
 
 VIEW_SIZE = 112
 CLIP_SECONDS = 1
@@ -26,7 +29,9 @@ def no_descriptions(profile: Profile) -> Descriptions:
     """The names, shapes and types of what `describe` gives."""
     views, patches = len(profile.events.view_seconds), profile.scan.image_size // PATCH_SIZE
     return {
-        "descriptors": np.empty((0, views * TOKEN_SIZE), np.float16),
+        "descriptors": np.empty(
+            (0, (1 + len(profile.events.portrait_seconds)) * TOKEN_SIZE), np.float16
+        ),
         "views": np.empty((0, views, VIEW_SIZE, VIEW_SIZE), np.uint8),
         "clips": np.empty((0, CLIP_SECONDS * FULL_RATE), np.float16),
         "saliency": np.empty((0, patches, patches), np.float16),
@@ -47,16 +52,15 @@ def describe(
     saliency: the window's patch scores, [event, frequency, time]; NaN where strain is absent.
     """
     centred = frames.centred_on([event.time for event in events])
-    images = _views(centred, settings.channels, settings)
-    tokens = encoder.tokens(images.flatten(0, 1), settings.depth).flatten(1, 2)
-    weights = functional.avg_pool2d(images.flatten(0, 1), PATCH_SIZE).mean(1).flatten(1).square()
-    # The offset gives an all-black view the mean of its tokens.
+    singles = [(centred[number : number + 1], event) for number, event in enumerate(events)]
+    images = torch.cat([portraits(frame, _extent(frame, e), settings) for frame, e in singles])
+    tokens = encoder.tokens(images, settings.depth).flatten(1, 2)
+    weights = functional.avg_pool2d(images, PATCH_SIZE).mean(1).flatten(1).square()
+    # The offset gives an all-black portrait the mean of its tokens.
     means = functional.normalize(((weights[..., None] + 1e-12) * tokens).sum(1), dim=-1, eps=1e-20)
     descriptors = functional.normalize(means.reshape(len(events), -1), dim=-1)
 
-    own_planes = [Channel((frames.tiling.qs.index(event.q),)) for event in events]
-    pictures = [_views(centred[n : n + 1], [plane], settings) for n, plane in enumerate(own_planes)]
-    views = functional.adaptive_max_pool2d(torch.cat(pictures)[:, :, 0], VIEW_SIZE)
+    views = torch.cat([_views(frame, event, settings) for frame, event in singles])
     first = (centred.white.shape[1] - CLIP_SECONDS * FULL_RATE) // 2
     clips = centred.white[:, first : first + CLIP_SECONDS * FULL_RATE]
     largest = torch.finfo(torch.float16).max
@@ -68,12 +72,27 @@ def describe(
     }
 
 
-def _views(frames: Frames, channels: Sequence[Channel], settings: EventSettings) -> Tensor:
-    """Brightness around each frame's middle: [frame, view, channel, frequency, time]."""
-    scan = frames.whitener.scan
+def _extent(frame: Frames, event: Event) -> Span:
+    """Seconds from the peak that the event fills, also beyond the end of its window."""
+    scan = frame.whitener.scan
+    (excess,) = column_excess(window_significance(frame, scan), frame.tiling, scan)
+    bursts = (
+        Span(*((column / scan.image_size - 0.5) * scan.window for column in burst.columns))
+        for burst in find_bursts(excess, scan)
+    )
+    own = Span(event.tstart, event.tend).shifted(-event.time)
+    (whole,) = merge([own, *(burst for burst in bursts if burst.overlaps(own))])
+    return whole
+
+
+def _views(frame: Frames, event: Event, settings: EventSettings) -> Tensor:
+    """Brightness around the frame's middle: [1, view, frequency, time]."""
+    scan = frame.whitener.scan
     middle = Span(scan.frame / 2, scan.frame / 2)
+    plane = Channel((frame.tiling.qs.index(event.q),))
     views = [
-        significance(frames, channels, middle.padded(seconds / 2), scan.image_size)
+        significance(frame, [plane], middle.padded(seconds / 2), scan.image_size)
         for seconds in settings.view_seconds
     ]
-    return brightness(torch.stack(views, dim=1), settings.floor)
+    pixels = brightness(torch.cat(views, dim=1), settings.floor)
+    return functional.adaptive_max_pool2d(pixels, VIEW_SIZE)

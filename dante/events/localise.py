@@ -7,8 +7,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from dante.detect.excess import SIGNIFICANT, find_bursts
-from dante.detect.score import Scorer
+from dante.detect.excess import SIGNIFICANT, Burst, find_bursts
+from dante.detect.score import Scale, Scorer
 from dante.events.event import Event
 from dante.profile import PATCH_SIZE, ScanSettings
 from dante.signal.frames import Frames
@@ -16,6 +16,8 @@ from dante.signal.images import Rendered
 from dante.signal.render import pixel_frequencies
 from dante.strain.spans import Span
 
+FAINT = 40.0
+"""The excess that a second event needs besides the encoder's word."""
 EXTENT_FLOOR = 12.0
 """Significance of the pixels that set an event's frequency range; noise seldom reaches it."""
 
@@ -36,7 +38,7 @@ def localise(
     scan = frames.whitener.scan
     typical, scale = scorer.background.typical, scorer.background.scale(rendered.live[number].cpu())
     origin = float(frames.starts[0]) + scan.padding
-    extents = _extents(excess, (patches - typical).where(scale.live, -1), scan)
+    extents = _extents(excess, patches, typical, scale, scan)
     events = []
     for columns in extents:
         # An event is not to borrow the score of a louder one in the same window.
@@ -48,7 +50,9 @@ def localise(
         span &= rendered.windows[number]
         time, frequency, q, snr = _loudest_tile(frames, span)
         pixels = rendered.significance[number, :, :, int(columns.start) : int(columns.end)]
-        lit = pixel_frequencies(scan)[(pixels.amax((0, 2)) > EXTENT_FLOOR).cpu().numpy()]
+        lit = pixel_frequencies(scan.band, scan.image_size)[
+            (pixels.amax((0, 2)) > EXTENT_FLOOR).cpu().numpy()
+        ]
         half_band = math.sqrt(math.pi) * frequency / q
         band = [frequency - half_band, frequency + half_band, *lit.tolist()]
         events.append(
@@ -68,15 +72,24 @@ def localise(
     return events
 
 
-def _extents(excess: NDArray[np.float32], anomaly: Tensor, scan: ScanSettings) -> list[Span]:
-    """Columns of each burst that stands on its own or, with none, of what the encoder saw."""
+def _extents(
+    excess: NDArray[np.float32], patches: Tensor, typical: Tensor, scale: Scale, scan: ScanSettings
+) -> list[Span]:
+    """Columns of each burst that stands on its own, and of what the encoder sees beside them."""
     bursts = find_bursts(excess, scan)
-    significant = [burst.columns for burst in bursts if burst.excess >= SIGNIFICANT]
-    if significant:
-        return significant
-    strangest = Span(0, PATCH_SIZE).shifted(PATCH_SIZE * int(anomaly.amax(0).argmax()))
+    extents = [burst.columns for burst in bursts if burst.excess >= SIGNIFICANT]
+    # Attention carries an event into the patches next to it.
+    explained = _patch_columns([extent.padded(PATCH_SIZE) for extent in extents], scan)
+    rest = torch.where(explained, typical, patches)
+    if extents and scale.score(rest) <= scale.threshold:
+        return extents
+    anomaly = (rest - typical).where(scale.live & ~explained, -1).amax(0)
+    strangest = Span(0, PATCH_SIZE).shifted(PATCH_SIZE * int(anomaly.argmax()))
     there = [burst for burst in bursts if burst.columns.overlaps(strangest)]
-    return [max(there, key=lambda burst: burst.excess).columns if there else strangest]
+    best = max(there, key=lambda burst: burst.excess, default=Burst(strangest, 0.0))
+    if not extents or FAINT <= best.excess < SIGNIFICANT:
+        extents.append(best.columns)
+    return sorted(extents)
 
 
 def _patch_columns(extents: list[Span], scan: ScanSettings) -> Tensor:

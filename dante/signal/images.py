@@ -34,7 +34,7 @@ class Rendered:
 
 def render(block: Block, scan: ScanSettings, device: torch.device) -> Rendered:
     frames, whitened_rms = transform(block, scan, device)
-    pixels = _window_significance(frames, scan)
+    pixels = window_significance(frames, scan)
     live = live_pixels(frames.tiling, block.windows, scan).to(device)
     # Black would be an anomaly of its own, and through attention would change the live patches,
     # so that every mask needed its own background. Absent pixels show a fixed sample of noise.
@@ -42,7 +42,7 @@ def render(block: Block, scan: ScanSettings, device: torch.device) -> Rendered:
     return Rendered(block.windows, frames, whitened_rms, pixels * live, images, live_patches(live))
 
 
-def _window_significance(frames: Frames, scan: ScanSettings) -> Tensor:
+def window_significance(frames: Frames, scan: ScanSettings) -> Tensor:
     """[frame, channel, frequency, time] of each frame's window."""
     window = Span(scan.padding, scan.padding + scan.window)
     return significance(frames, scan.channels, window, scan.image_size)
@@ -75,4 +75,4 @@ def _filler(scan: ScanSettings, device: torch.device) -> Tensor:
     (block,) = plan_blocks([stretch], Span(0, scan.window), scan)
     frames, _ = transform(block, scan, device)
     # Capped, since a bright speck beside live pixels would raise their patch in every window.
-    return _window_significance(frames, scan).clamp(max=scan.floor + 4)
+    return window_significance(frames, scan).clamp(max=scan.floor + 4)

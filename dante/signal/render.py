@@ -18,9 +18,9 @@ INDEPENDENT_SHARE = {"max": 0.6, "mean": 0.3}
 """Tiles overlap, so n of them act as this share of n independent ones."""
 
 
-def pixel_frequencies(scan: ScanSettings) -> NDArray[np.float64]:
+def pixel_frequencies(band: tuple[float, float], rows: int) -> NDArray[np.float64]:
     """Hertz at the middle of each row of pixels, lowest first."""
-    return np.geomspace(*scan.band, 2 * scan.image_size + 1)[1::2]
+    return np.geomspace(*band, 2 * rows + 1)[1::2]
 
 
 def significance(frames: Frames, channels: Sequence[Channel], span: Span, columns: int) -> Tensor:
@@ -35,6 +35,17 @@ def significance(frames: Frames, channels: Sequence[Channel], span: Span, column
     return torch.stack([planes.amax(0) for planes in images], dim=1)
 
 
+def excess_energy(frames: Frames, plane: int, span: Span, columns: int) -> Tensor:
+    """One plane's mean energy, in units of the noise's and less it: [frame, frequency, time]."""
+    groups = zip(frames.tiling.rows, frames.energies, frames.noise.means, strict=True)
+    parts = [
+        _pool(energy, rows.rate, span, columns, "mean") / mean[:, None] - 1
+        for rows, energy, mean in groups
+        if rows.plane == plane
+    ]
+    return _as_pixels(parts, frames, plane)
+
+
 def brightness(significance: Tensor, floor: float) -> Tensor:
     """From 0 to 1 on a fixed scale, so that an image keeps the loudness of what it shows."""
     return (significance - floor).clamp_(0, 400).div_(4).log1p_().div_(math.log1p(100))
@@ -43,7 +54,11 @@ def brightness(significance: Tensor, floor: float) -> Tensor:
 def reached_pixels(tiling: Tiling, scan: ScanSettings, plane: int) -> int:
     """How many rows of pixels, from the bottom, the plane's rows cover."""
     rows = tiling.frequencies(plane)
-    return int(np.searchsorted(pixel_frequencies(scan), rows[-1] * math.sqrt(rows[-1] / rows[-2])))
+    return int(
+        np.searchsorted(
+            pixel_frequencies(scan.band, scan.image_size), rows[-1] * math.sqrt(rows[-1] / rows[-2])
+        )
+    )
 
 
 def _plane(frames: Frames, plane: int, channel: Channel, span: Span, columns: int) -> Tensor:
@@ -54,7 +69,9 @@ def _plane(frames: Frames, plane: int, channel: Channel, span: Span, columns: in
     for rows, energy, mean, caution in groups:
         if rows.plane != plane:
             continue
-        pooled = _pool(energy, rows.rate, span, columns, channel) / (mean * caution)[:, None]
+        pooled = (
+            _pool(energy, rows.rate, span, columns, channel.pooling) / (mean * caution)[:, None]
+        )
         tiles = rows.rate * span.duration / columns
         independent = max(INDEPENDENT_SHARE[channel.pooling] * tiles, 1.0)
         if channel.pooling == "max":
@@ -62,16 +79,20 @@ def _plane(frames: Frames, plane: int, channel: Channel, span: Span, columns: in
         else:
             excess = (pooled - 1).clamp_(min=0)
             parts.append(independent * (excess - excess.log1p()) + excess.clamp(max=1))
+    return _as_pixels(parts, frames, plane)
+
+
+def _as_pixels(parts: list[Tensor], frames: Frames, plane: int) -> Tensor:
     weights = _rows_to_pixels(frames.tiling, frames.whitener.scan, plane, frames.white.device)
     return weights @ torch.cat(parts, dim=1)
 
 
-def _pool(energy: Tensor, rate: float, span: Span, columns: int, channel: Channel) -> Tensor:
+def _pool(energy: Tensor, rate: float, span: Span, columns: int, pooling: str) -> Tensor:
     """[frame, row, tile] to [frame, row, column]."""
     first, last = span.start * rate, span.end * rate
     if last - first >= columns:
         tiles = energy[..., round(first) : round(last)].unflatten(-1, (columns, -1))
-        return tiles.amax(-1) if channel.pooling == "max" else tiles.mean(-1)
+        return tiles.amax(-1) if pooling == "max" else tiles.mean(-1)
     position = torch.linspace(first, last, 2 * columns + 1, device=energy.device)[1::2]
     before = position.long()
     return torch.lerp(energy[..., before], energy[..., before + 1], position - before)
@@ -81,7 +102,9 @@ def _pool(energy: Tensor, rate: float, span: Span, columns: int, channel: Channe
 def _rows_to_pixels(tiling: Tiling, scan: ScanSettings, plane: int, device: torch.device) -> Tensor:
     """Weights [pixel, row] that interpolate a plane's rows in log frequency."""
     rows = np.log(tiling.frequencies(plane))
-    position = np.interp(np.log(pixel_frequencies(scan)), rows, np.arange(len(rows)))
+    position = np.interp(
+        np.log(pixel_frequencies(scan.band, scan.image_size)), rows, np.arange(len(rows))
+    )
     reached = reached_pixels(tiling, scan, plane)
     if 1.5 * len(rows) > reached:  # rows as thin as pixels would lose their peaks to a blend
         position = position.round()
