@@ -30,13 +30,15 @@ def prefect_server() -> Iterator[None]:
 
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
-    from prefect.server.api.server import SubprocessASGIServer
+
+    from dante.flows.tethered import TetheredServer
 
     # A database of its own, so that runs side by side, or other Prefect versions, do not meet.
     with TemporaryDirectory(prefix="dante-prefect-") as folder:
         database = f"sqlite+aiosqlite:///{folder}/db"
         with temporary_settings({"server.database.connection_url": database}):
-            server = SubprocessASGIServer()
+            server = TetheredServer()
+            server.folder = folder
             server.start()
         try:
             with temporary_settings({"api.url": server.api_url}):

@@ -3,73 +3,39 @@
 from pathlib import Path
 
 from prefect import flow
-from prefect.futures import as_completed
-from prefect.runtime import flow_run
-from prefect.task_runners import ThreadPoolTaskRunner
+from prefect.runtime import deployment, flow_run
 
 from dante import progress
-from dante.tasks.calibrate import calibrate_detector
+from dante.errors import DanteError
+from dante.flows.embed import embed_here, embed_on_gpu_pool
+from dante.tasks.artifacts import show_release
 from dante.tasks.catalogue import build_catalogue, check, publish_release
 from dante.tasks.job import Job
-from dante.tasks.plan import freeze_plan, read_plan
-from dante.tasks.scan import scan_shard
+from dante.tasks.mirror import mirror_releases
+from dante.tasks.plan import close_plan, freeze_plan
+from dante.tasks.request import Request, takes_fields_of
 
 
-# Two threads: one reads the next shard while the other computes.
-@flow(name="dante-release", task_runner=ThreadPoolTaskRunner(max_workers=2))
-def release(
-    source: str,
-    store: str = "store",
-    detectors: list[str] | None = None,
-    start: str | None = None,
-    end: str | None = None,
-    profile: str = "default",
-    exclude: list[str] | None = None,
-    recalibrate: bool = False,
-    device: str = "auto",
-    weights: str | None = None,
-    reference: str | None = None,
-    labels: str | None = None,
-    names: str | None = None,
-) -> Path:
+@flow(name="dante-release")
+@takes_fields_of(Request)
+def release(request: Request) -> Path:
     """Publish the catalogue of a source's noise transients, and give the release's folder."""
-    job = Job.parse(
-        source,
-        store,
-        detectors,
-        start,
-        end,
-        profile,
-        exclude,
-        recalibrate,
-        device,
-        weights,
-        reference,
-        labels,
-        names,
-    )
-    plan = freeze_plan(job, flow_run.id)
-    calibrate_and_scan(job, plan)
-    with progress.stage("Finding families"):
-        catalogue = build_catalogue(job, plan)
-    with progress.stage("Checking and publishing"):
-        check(catalogue)
-        return publish_release(job, plan, catalogue)
+    if deployment.id and not Path(request.store).is_absolute():
+        raise DanteError(f"{request.store}: workers can share only a store with an absolute path")
+    job = Job.parse(request)
+    calibrate_and_scan = embed_on_gpu_pool if deployment.id else embed_here
 
+    with job.store.working():
+        plan = freeze_plan(job, flow_run.id)
+        calibrate_and_scan(job, plan)
+        with progress.stage("Finding families"):
+            catalogue = build_catalogue(job, plan)
+        with progress.stage("Checking and publishing"):
+            held = check(catalogue)
+            folder = publish_release(job, plan, catalogue)
+        close_plan(job.store, plan)
 
-def calibrate_and_scan(job: Job, plan_folder: Path) -> None:
-    """Put all of the plan's shards into the store. One that fails does not stop the others."""
-    frozen = read_plan(plan_folder)
-    plan = frozen.plan
-    calibrations = {ifo: calibrate_detector(job, plan_folder, ifo) for ifo in plan.detectors}
-    seconds = {
-        scan_shard.submit(
-            job, shard, calibrations[shard.ifo], frozen.reference
-        ): shard.science_seconds
-        for shard in plan.shards
-    }
-    with progress.stage("Scanning", sum(seconds.values())) as advance:
-        for scan in as_completed(list(seconds)):
-            advance(seconds[scan])
-        for scan in seconds:
-            scan.result()
+    show_release(folder, held, request.publish_to)
+    if request.publish_to:
+        mirror_releases(job.store, request.publish_to)
+    return folder

@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 
 from prefect import get_run_logger, task
-from prefect.cache_policies import NO_CACHE
 
 from dante import progress
 from dante.detect.calibration import Calibration
@@ -16,13 +15,14 @@ from dante.strain.plan import Plan, Shard
 from dante.strain.windows import Block
 from dante.tasks.job import Job, computing
 from dante.tasks.plan import read_plan
+from dante.tasks.retries import PERSISTENT
 
 SHARE_OF_LARGE_RUN = 0.03
 SHARDS_OF_SMALL_RUN = 24
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
-@task(name="Calibrate", task_run_name="Calibrate {ifo}", cache_policy=NO_CACHE)
+@task(name="Calibrate", task_run_name="Calibrate {ifo}", **PERSISTENT)
 def calibrate_detector(job: Job, plan_folder: Path, ifo: str) -> Path:
     frozen = read_plan(plan_folder)
 

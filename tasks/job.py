@@ -1,6 +1,6 @@
 """What a run is asked to do, and the things of this process that it does it with."""
 
-from collections.abc import Sequence
+import re
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -8,18 +8,26 @@ from threading import RLock
 from typing import TYPE_CHECKING
 
 from dante.detect.weights import find_weights
+from dante.gwosc.cache import DownloadCache
+from dante.gwosc.source import GwoscSource
 from dante.profile import Profile
 from dante.profile_file import load_profile
 from dante.release.reference import choose_reference
 from dante.release.store import Store
 from dante.strain.files import Selection, Source
 from dante.strain.folder import LocalSource
-from dante.strain.plan import make_plan
+from dante.strain.plan import Plan, make_plan
 from dante.strain.spans import ALL_TIME, Span
 from dante.strain.times import parse_time
+from dante.tasks.request import Request
 
 if TYPE_CHECKING:
     from dante.detect.encoder import Encoder
+
+GWOSC_PREFIX = "gwosc:"
+"""Marks a run's name, whatever it looks like."""
+RUN_NAME = re.compile(r"[A-Za-z]{1,2}\d[A-Za-z\d]*")
+"""Such as S6, O4a and O3GK. Anything else is a path, so a mistyped one asks no server."""
 
 computing = RLock()
 """Held while torch works. It fills the device alone, so other threads only read ahead."""
@@ -27,70 +35,59 @@ computing = RLock()
 
 @dataclass(frozen=True)
 class Job:
-    source_name: str
+    request: Request
     store: Store
     selection: Selection
     profile: Profile
-    device: str = "auto"
-    weights: Path | None = None
-    recalibrate: bool = False
-    reference: Path | None = None
-    labels: Path | None = None
-    names: Path | None = None
+    weights: Path | None
+    reference: Path | None
+    labels: Path | None
+    names: Path | None
 
     @classmethod
-    def parse(
-        cls,
-        source: str,
-        store: str,
-        detectors: Sequence[str] | None = None,
-        start: str | None = None,
-        end: str | None = None,
-        profile: str = "default",
-        exclude: Sequence[str] | None = None,
-        recalibrate: bool = False,
-        device: str = "auto",
-        weights: str | None = None,
-        reference: str | None = None,
-        labels: str | None = None,
-        names: str | None = None,
-    ) -> "Job":
-        """From the words of a command line, or of the flow's form."""
+    def parse(cls, request: Request) -> "Job":
         span = Span(
-            parse_time(start) if start else ALL_TIME.start, parse_time(end) if end else ALL_TIME.end
+            parse_time(request.start) if request.start else ALL_TIME.start,
+            parse_time(request.end) if request.end else ALL_TIME.end,
         )
-        named = tuple(sorted({detector.strip().upper() for detector in detectors or ()}))
+        detectors = sorted({detector.strip().upper() for detector in request.detectors or ()})
         return cls(
-            source_name=source,
-            store=Store(Path(store).resolve()),
-            selection=Selection(named, span, tuple(exclude or ())),
-            profile=load_profile(profile),
-            device=device,
-            weights=_optional_path(weights),
-            recalibrate=recalibrate,
-            reference=_optional_path(reference),
-            labels=_optional_path(labels),
-            names=_optional_path(names),
+            request=request,
+            store=Store(Path(request.store).resolve()),
+            selection=Selection(tuple(detectors), span, tuple(request.exclude or ())),
+            profile=load_profile(request.profile),
+            weights=_optional_path(request.weights),
+            reference=_optional_path(request.reference),
+            labels=_optional_path(request.labels),
+            names=_optional_path(request.names),
         )
 
     @property
     def source(self) -> Source:
-        return LocalSource(Path(self.source_name))
+        name = self.request.source
+        if Path(name).exists() or not (name.startswith(GWOSC_PREFIX) or RUN_NAME.fullmatch(name)):
+            return LocalSource(Path(name))
+        downloads = DownloadCache(self.store.downloads, round(self.request.cache_gb * 1e9))
+        return GwoscSource(name.removeprefix(GWOSC_PREFIX), downloads)
 
-    def refuse_bad_input(self) -> None:
-        """Raise now what would otherwise be raised only after a server has started."""
+    def preview(self) -> Plan:
+        """The plan. Raises now what would otherwise be raised only after a server has started."""
         plan = make_plan(self.source, self.selection, self.profile.scan)
         choose_reference(self.store, plan, self.profile, self.reference)
         self.store.require_writable()
         find_weights(self.weights)
-        if self.device != "auto":
+        self.require_device()
+        return plan
+
+    def require_device(self) -> None:
+        if self.request.device != "auto":
             from dante.detect.encoder import choose_device
 
-            choose_device(self.device)
+            choose_device(self.request.device)
 
     def encoder(self) -> "Encoder":
         with computing:
-            return _load_encoder(self.device, self.weights)
+            return _load_encoder(self.request.device, self.weights)
 
 
 def _optional_path(text: str | None) -> Path | None:

@@ -3,14 +3,17 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from prefect import task
-from prefect.cache_policies import NO_CACHE
+from prefect import get_run_logger, task
 from pydantic import TypeAdapter
 
+from dante.hashing import file_hash
 from dante.release.calibrations import choose_calibration
 from dante.release.reference import choose_reference
+from dante.release.store import Store
 from dante.strain.plan import Plan, make_plan
 from dante.tasks.job import Job
+from dante.tasks.retries import PERSISTENT
+from dante.tasks.size import describe_size
 
 PLAN_FILE = "plan.json"
 
@@ -21,21 +24,24 @@ class FrozenPlan:
     calibrations: dict[str, str]
     """For each detector, the key of its calibration in the store."""
     reference: Path | None
+    profile_hash: str
 
 
 _JSON = TypeAdapter(FrozenPlan)
 
 
-@task(name="Plan", cache_policy=NO_CACHE)
+@task(name="Plan", **PERSISTENT)
 def freeze_plan(job: Job, run_id: str) -> Path:
     def write(folder: Path) -> None:
         plan = make_plan(job.source, job.selection, job.profile.scan)
         keys = {
-            ifo: choose_calibration(job.store, plan, ifo, job.profile, job.recalibrate)
+            ifo: choose_calibration(job.store, plan, ifo, job.profile, job.request.recalibrate)
             for ifo in plan.detectors
         }
         reference = choose_reference(job.store, plan, job.profile, job.reference)
-        (folder / PLAN_FILE).write_bytes(_JSON.dump_json(FrozenPlan(plan, keys, reference)))
+        frozen = FrozenPlan(plan, keys, reference, job.profile.hash)
+        (folder / PLAN_FILE).write_bytes(_JSON.dump_json(frozen))
+        get_run_logger().info("%s", describe_size(plan))
 
     folder = job.store.plan(run_id)
     job.store.ensure(folder, write)
@@ -44,3 +50,16 @@ def freeze_plan(job: Job, run_id: str) -> Path:
 
 def read_plan(folder: Path) -> FrozenPlan:
     return _JSON.validate_json((folder / PLAN_FILE).read_bytes())
+
+
+def close_plan(store: Store, folder: Path) -> None:
+    """Record that the plan is published. That also closes an equal plan of a run that died."""
+    _mark(store, folder).mkdir(parents=True, exist_ok=True)
+
+
+def is_closed(store: Store, folder: Path) -> bool:
+    return _mark(store, folder).exists()
+
+
+def _mark(store: Store, folder: Path) -> Path:
+    return store.closed_plans / file_hash(folder / PLAN_FILE)

@@ -1,23 +1,25 @@
 """Scanning one shard into the store."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from prefect import get_run_logger, task
-from prefect.cache_policies import NO_CACHE
 
 from dante.detect import weights
 from dante.detect.calibration import Calibration
 from dante.expectations.strain import audit_windows
 from dante.hashing import value_hash
+from dante.release.checksums import problems
 from dante.release.read import Release
 from dante.release.shards import write_shard
 from dante.strain.ingest import ingest
 from dante.strain.plan import Shard
 from dante.tasks.job import Job, computing
 from dante.tasks.plan import FrozenPlan
+from dante.tasks.retries import PERSISTENT
 
 
-@task(name="Scan", task_run_name="Scan {shard.label}", cache_policy=NO_CACHE)
+@task(name="Scan", task_run_name="Scan {shard.label}", **PERSISTENT)
 def scan_shard(job: Job, shard: Shard, calibration: Path, reference: Path | None) -> Path:
     calibrations = _calibrations(shard.ifo, calibration, reference)
 
@@ -43,6 +45,17 @@ def shard_folders(job: Job, frozen: FrozenPlan) -> list[Path]:
         for ifo, key in frozen.calibrations.items()
     }
     return [_shard_folder(job, shard, calibrations[shard.ifo]) for shard in frozen.plan.shards]
+
+
+def unfinished_shards(
+    job: Job, frozen: FrozenPlan, labels: Collection[str] | None = None
+) -> list[Shard]:
+    """The plan's shards, or those with `labels`, that are missing from the store or damaged."""
+    return [
+        shard
+        for shard, folder in zip(frozen.plan.shards, shard_folders(job, frozen), strict=True)
+        if (labels is None or shard.label in labels) and problems(folder)
+    ]
 
 
 def _calibrations(ifo: str, own: Path, reference: Path | None) -> list[Calibration]:

@@ -4,7 +4,7 @@ import sys
 
 from typer import Typer
 
-from dante.cli import download, run, scan, verify
+from dante.cli import deploy, download, prune, run, scan, show, similar, verify
 from dante.errors import DanteError
 
 app = Typer(
@@ -13,7 +13,17 @@ app = Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (run.demo, run.run, scan.scan, verify.verify, download.download):
+for command in (
+    run.demo,
+    run.run,
+    scan.scan,
+    show.show,
+    similar.similar,
+    verify.verify,
+    download.download,
+    deploy.deploy,
+    prune.prune,
+):
     app.command()(command)
 
 

@@ -18,3 +18,6 @@ Weights = Annotated[
 ReleaseFolder = Annotated[
     Path, Argument(metavar="RELEASE", help="A release's folder, or a dataset's for its latest.")
 ]
+PublishTo = Annotated[
+    str | None, Option(metavar="URL", help="A folder or s3:// URL to which releases are copied.")
+]

@@ -1,15 +1,17 @@
 """`dante run` and `dante demo`."""
 
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
-from dante.cli.options import Device, Store, Weights
+from dante.cli.options import Device, PublishTo, Store, Weights
+from dante.gwosc import DEFAULT_CACHE_GB
 
 
 def run(
-    source: Annotated[str, Argument(help="A folder of strain files.")],
+    source: Annotated[str, Argument(help="A GWOSC run such as O4a, or a folder of strain.")],
     store: Store = Path("store"),
     detector: Annotated[
         list[str] | None, Option(help="Only this detector; may be repeated.")
@@ -32,8 +34,12 @@ def run(
     names: Annotated[
         str | None, Option(metavar="FILE", help="A table of your own names for families.")
     ] = None,
+    publish_to: PublishTo = None,
     device: Device = "auto",
     weights: Weights = None,
+    cache_gb: Annotated[
+        float, Option(min=0.001, help="Gigabytes of GWOSC's files to keep in the store.")
+    ] = DEFAULT_CACHE_GB,
 ) -> None:
     """Publish the catalogue of a source's strain, and print the release's folder."""
     from dante import progress
@@ -41,29 +47,34 @@ def run(
     from dante.flows.embedded import prefect_server
     from dante.release.read import open_release
     from dante.tasks.job import Job
+    from dante.tasks.request import Request
+    from dante.tasks.size import describe_size, is_large
 
-    parameters: dict[str, Any] = {
-        "source": source,
-        "store": str(store),
-        "detectors": detector,
-        "start": start,
-        "end": end,
-        "profile": profile,
-        "exclude": exclude,
-        "recalibrate": recalibrate,
-        "device": device,
-        "weights": str(weights) if weights else None,
-        "reference": reference,
-        "labels": labels,
-        "names": names,
-    }
-    job = Job.parse(**parameters)
-    job.refuse_bad_input()
+    request = Request(
+        source=source,
+        store=str(store),
+        detectors=detector,
+        start=start,
+        end=end,
+        profile=profile,
+        exclude=exclude,
+        recalibrate=recalibrate,
+        reference=reference,
+        labels=labels,
+        names=names,
+        publish_to=publish_to,
+        device=device,
+        weights=str(weights) if weights else None,
+        cache_gb=cache_gb,
+    )
+    job = Job.parse(request)
+    if is_large(plan := job.preview()):
+        progress.console.print(describe_size(plan), soft_wrap=True)
     earlier = set(job.store.releases.glob("*/*"))
     with progress.shown(), prefect_server():
         from dante.flows.release import release
 
-        folder = release(**parameters)
+        folder = release(**asdict(request))
     print_release(open_release(folder), is_new=folder not in earlier)
     print(folder)
 

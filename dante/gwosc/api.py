@@ -12,7 +12,7 @@ import tenacity
 from gwosc.api import v2
 from gwosc.timeline import get_segments
 
-from dante.errors import DanteError
+from dante.errors import DanteError, Transient
 from dante.gwosc.download import download
 from dante.gwosc.retries import DEFAULT_PATIENCE, BadAnswer, Patience, persevere
 from dante.profile import FULL_RATE
@@ -143,7 +143,7 @@ def _ask(subject: str, query: Callable[[str], Iterable[Item]], patience: Patienc
             # The client retries throttling, server errors and timeouts itself, and has given up.
             last = error.last_attempt
             cause = last.exception() or f"HTTP status {last.result().status_code}"
-            raise DanteError(
+            raise Transient(
                 f"{subject}: could not be fetched (attempt {last.attempt_number}: {cause})"
             ) from error
         except (KeyError, TypeError, ValueError) as error:

@@ -5,19 +5,18 @@ import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from threading import Event
 
 from dante.errors import DanteError
+from dante.gwosc import DEFAULT_CACHE_GB
 from dante.gwosc.download import download
-from dante.gwosc.entry import Entry, locked
+from dante.gwosc.entry import Entry
 from dante.gwosc.retries import DEFAULT_PATIENCE, BadAnswer, Patience, persevere
 from dante.gwosc.sizes import largest_size
+from dante.hashing import checksum
+from dante.locks import locked
 from dante.strain.files import StrainFile
-
-DEFAULT_CAPACITY = 20 * 10**9
-"""Bytes: about 150 files of 4,096 s."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class DownloadCache:
     """
 
     folder: Path
-    capacity: int = DEFAULT_CAPACITY
+    capacity: int = DEFAULT_CACHE_GB * 10**9
     """Bytes."""
     patience: Patience = DEFAULT_PATIENCE
 
@@ -56,7 +55,7 @@ class DownloadCache:
         """Download the file, unless a sound copy is here or another caller is bringing one."""
         with self.hold(file) as entry, entry.downloading():
             path = entry.folder / file.name
-            if path.exists() and _checksum(path) == file.checksum:
+            if path.exists() and checksum(path, "md5") == file.checksum:
                 return
             with self._ledger():
                 path.unlink(missing_ok=True)
@@ -145,15 +144,3 @@ class DownloadCache:
                     "damaged, or revised since the run was planned"
                 )
             stream.truncate()
-
-
-def _checksum(path: Path) -> str:
-    status = path.stat()
-    return _checksum_of_version(path, status.st_size, status.st_ctime_ns)
-
-
-@lru_cache(maxsize=1024)
-def _checksum_of_version(path: Path, size: int, changed: int) -> str:
-    with path.open("rb") as stream:
-        digest = hashlib.file_digest(stream, lambda: hashlib.md5(usedforsecurity=False))
-    return f"md5:{digest.hexdigest()}"

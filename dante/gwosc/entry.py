@@ -1,21 +1,10 @@
 """One file's place in the download cache, and the locks that guard it."""
 
-import fcntl
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-
-@contextmanager
-def locked(path: Path, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
-    """A lock between threads and processes alike, which dies with its process.
-
-    Not filelock's: its shared lock is an SQLite database, tied to the thread that took it.
-    """
-    with path.open("a+b") as stream:
-        fcntl.flock(stream, mode)
-        yield
+from dante.locks import ALONE_OR_FAIL, SHARED, locked
 
 
 @dataclass(frozen=True)
@@ -52,13 +41,13 @@ class Entry:
     @property
     def in_use(self) -> bool:
         try:
-            with locked(self.folder / "use.lock", fcntl.LOCK_EX | fcntl.LOCK_NB):
+            with locked(self.folder / "use.lock", ALONE_OR_FAIL):
                 return False
         except BlockingIOError:
             return True
 
     def using(self) -> AbstractContextManager[None]:
-        return locked(self.folder / "use.lock", fcntl.LOCK_SH)
+        return locked(self.folder / "use.lock", SHARED)
 
     def downloading(self) -> AbstractContextManager[None]:
         return locked(self.folder / "download.lock")

@@ -11,7 +11,7 @@ import tenacity
 from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
-from dante.errors import DanteError
+from dante.errors import DanteError, Transient
 
 LONGEST_RETRY_AFTER = 3600
 """Seconds."""
@@ -59,9 +59,9 @@ def persevere(
         return retrying(attempt)
     except requests.RequestException as error:
         attempts = retrying.statistics["attempt_number"]
-        raise DanteError(
-            f"{subject}: could not be fetched (attempt {attempts}: {error})"
-        ) from error
+        # An answer that is wrong every time is more likely a fault than an outage.
+        kind = Transient if _may_pass(error) and not isinstance(error, BadAnswer) else DanteError
+        raise kind(f"{subject}: could not be fetched (attempt {attempts}: {error})") from error
 
 
 def _failure(state: tenacity.RetryCallState) -> BaseException | None:

@@ -1,8 +1,9 @@
 """One of GWOSC's runs, as a source."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -32,31 +33,43 @@ class GwoscSource:
 
     def files(self, selection: Selection) -> list[StrainFile]:
         """Sizes are estimates. A file that will not be read may have an empty checksum."""
-        listed = self._list(selection)
-        datasets = {file.dataset for files in listed.values() for file in files}
-        checksums: dict[str, str] = {}
-        for dataset in sorted(datasets):
-            checksums |= api.list_checksums(dataset, self.cache.patience)
         excluded = {Path(given).name for given in selection.excluded}
-        files = [
-            file
-            for ifo, own in listed.items()
-            for file in self._describe(ifo, own, checksums, excluded)
-        ]
+        files, checksums = self._files(selection, lambda name, _: name in excluded)
         # The MD5 list also knows the files that lie outside the selection.
         if files and (unknown := excluded - checksums.keys() - {file.name for file in files}):
             raise DanteError(f"{min(unknown)}: cannot be excluded, as {self.name} has no such file")
-        for file in files:
-            if not file.checksum and file.science:
-                raise DanteError(f"{file.name}: not in GWOSC's MD5 list; try later, or exclude it")
         return files
+
+    def all_files(self, excluded: Mapping[str, str]) -> list[StrainFile]:
+        """A file is excluded only while it has the checksum that `excluded` gives for its name."""
+        return self._files(Selection(), lambda name, checksum: excluded.get(name) == checksum)[0]
 
     def open(self, file: StrainFile) -> AbstractContextManager[Path]:
         return self.cache.open(file)
 
     def prefetch(self, files: Iterable[StrainFile]) -> AbstractContextManager[None]:
-        """Download ahead of the readers of `files`, which are in reading order and may repeat."""
         return prefetch(self.cache, files)
+
+    def _files(
+        self, selection: Selection, is_excluded: Callable[[str, str], bool]
+    ) -> tuple[list[StrainFile], dict[str, str]]:
+        """With the MD5 lists of their datasets."""
+        listed = self._list(selection)
+        datasets = {file.dataset for files in listed.values() for file in files}
+        checksums: dict[str, str] = {}
+        for dataset in sorted(datasets):
+            checksums |= api.list_checksums(dataset, self.cache.patience)
+        files = [
+            replace(file, vetoes=(Skip(file.span, "excluded"),))
+            if is_excluded(file.name, file.checksum)
+            else file
+            for ifo, own in listed.items()
+            for file in self._describe(ifo, own, checksums)
+        ]
+        for file in files:
+            if not file.checksum and file.science:
+                raise DanteError(f"{file.name}: not in GWOSC's MD5 list; try later, or exclude it")
+        return files, checksums
 
     def _list(self, selection: Selection) -> dict[str, list[api.ListedFile]]:
         """The files of each detector that has any."""
@@ -72,11 +85,7 @@ class GwoscSource:
         }
 
     def _describe(
-        self,
-        ifo: str,
-        listed: Sequence[api.ListedFile],
-        checksums: Mapping[str, str],
-        excluded: set[str],
+        self, ifo: str, listed: Sequence[api.ListedFile], checksums: Mapping[str, str]
     ) -> Iterable[StrainFile]:
         # Whole files, so that a file's vetoes do not depend on the selection.
         covered = Span(listed[0].span.start, max(file.span.end for file in listed))
@@ -99,7 +108,7 @@ class GwoscSource:
                 size=estimated_size(sum(span.duration for span in present)),
                 ifo=ifo,
                 span=file.span,
-                vetoes=(Skip(file.span, "excluded"),) if file.name in excluded else vetoes,
+                vetoes=vetoes,
             )
 
 

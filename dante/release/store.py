@@ -3,13 +3,14 @@
 import shutil
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
 
 from dante.errors import DanteError
+from dante.locks import ALONE_OR_FAIL, SHARED, locked
 from dante.release.checksums import problems, seal
 
 
@@ -32,27 +33,71 @@ class Store:
     def work(self) -> Path:
         return self.root / "work"
 
+    @property
+    def downloads(self) -> Path:
+        return self.work / "downloads"
+
+    @property
+    def first_poll(self) -> Path:
+        return self.work / "polls" / "first"
+
+    @property
+    def plans(self) -> Path:
+        return self.work / "plans"
+
+    @property
+    def closed_plans(self) -> Path:
+        return self.work / "closed"
+
+    @property
+    def shards(self) -> Path:
+        return self.work / "shards"
+
+    @property
+    def catalogues(self) -> Path:
+        return self.work / "catalogues"
+
+    @property
+    def unfinished(self) -> Path:
+        return self.work / "staging"
+
     def plan(self, run_id: str) -> Path:
-        return self.work / "plans" / run_id
+        return self.plans / run_id
 
     def calibration(self, key: str) -> Path:
         return self.work / "calibrations" / key
 
     def shard(self, key: str) -> Path:
-        return self.work / "shards" / key
+        return self.shards / key
 
     def catalogue(self, fingerprint: str) -> Path:
-        return self.work / "catalogues" / fingerprint
+        return self.catalogues / fingerprint
 
     @contextmanager
     def staging(self) -> Iterator[Path]:
         """An empty folder on the store's disk, removed afterwards unless it was renamed."""
-        folder = self.work / "staging" / uuid.uuid4().hex
-        folder.mkdir(parents=True)
-        try:
-            yield folder
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+        folder = self.unfinished / uuid.uuid4().hex
+        with self.working():
+            folder.mkdir(parents=True)
+            try:
+                yield folder
+            finally:
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def working(self) -> AbstractContextManager[None]:
+        """Held, by any number of jobs, while they rely on what is in the store."""
+        self.work.mkdir(parents=True, exist_ok=True)
+        return locked(self.work / "working.lock", SHARED)
+
+    @contextmanager
+    def idle(self) -> Iterator[None]:
+        """Refused while a job is working. One that starts meanwhile waits."""
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(locked(self.work / "working.lock", ALONE_OR_FAIL))
+            except BlockingIOError as error:
+                raise DanteError(f"{self.root}: a job is running; try again after it") from error
+            yield
 
     def lock(self, name: str) -> FileLock:
         """A lock between threads and processes, which dies with its holder."""

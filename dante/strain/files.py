@@ -1,6 +1,6 @@
 """What is known of a strain file before its samples are read, and where files come from."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,3 +56,6 @@ class Source(Protocol):
 
     def open(self, file: StrainFile) -> AbstractContextManager[Path]:
         """A local copy that matches the file's checksum, valid until the context ends."""
+
+    def prefetch(self, files: Iterable[StrainFile]) -> AbstractContextManager[None]:
+        """Fetch ahead of the readers of `files`, which are in reading order and may repeat."""

@@ -1,14 +1,13 @@
 """Strain files on a local disk, as a source."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
 from dante.errors import DanteError
-from dante.hashing import file_hash
+from dante.hashing import checksum
 from dante.profile import FULL_RATE
 from dante.strain.files import Selection, StrainFile
 from dante.strain.formats import SUFFIXES, detectors_in_name, open_recording
@@ -38,7 +37,7 @@ class LocalSource:
             header = _excluded_header(path) if matches else _header(path)
             if selection.admits(header.ifo, header.span):
                 size = path.stat().st_size
-                files.append(StrainFile(name, str(path), _checksum(path), size, *header))
+                files.append(StrainFile(name, str(path), checksum(path), size, *header))
         if unmatched:
             raise DanteError(
                 f"{min(unmatched)}: cannot be excluded, as the source has no such file"
@@ -48,9 +47,12 @@ class LocalSource:
     @contextmanager
     def open(self, file: StrainFile) -> Iterator[Path]:
         path = Path(file.origin)
-        if not path.is_file() or _checksum(path) != file.checksum:
+        if not path.is_file() or checksum(path) != file.checksum:
             raise DanteError(f"{path}: changed or removed since the run was planned; run it anew")
         yield path
+
+    def prefetch(self, files: Iterable[StrainFile]) -> AbstractContextManager[None]:
+        return nullcontext()
 
 
 def _find(root: Path) -> list[tuple[str, Path]]:
@@ -92,13 +94,3 @@ def _excluded_header(path: Path) -> _Header:
         ifo = min(detectors_in_name(path.name), default="")
         header = _Header(ifo, Span(start, start + duration if ifo else start))
     return header._replace(vetoes=(Skip(header.span, "excluded"),))
-
-
-def _checksum(path: Path) -> str:
-    status = path.stat()
-    return _checksum_of_version(path, status.st_size, status.st_ctime_ns)
-
-
-@cache
-def _checksum_of_version(path: Path, size: int, changed: int) -> str:
-    return f"sha256:{file_hash(path)}"

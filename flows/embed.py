@@ -1,0 +1,113 @@
+"""The embedding work, calibration and scan: in this process, or in groups on the GPU pool."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from prefect import flow, get_run_logger
+from prefect.futures import PrefectConcurrentFuture, as_completed
+from prefect.task_runners import ThreadPoolTaskRunner
+
+from dante.errors import DanteError
+from dante.release.checksums import problems
+from dante.strain.files import StrainFile
+from dante.strain.plan import Shard
+from dante.tasks.artifacts import shown_progress
+from dante.tasks.calibrate import calibrate_detector
+from dante.tasks.dispatch import on_gpu_pool
+from dante.tasks.job import Job
+from dante.tasks.plan import FrozenPlan, read_plan
+from dante.tasks.request import Request
+from dante.tasks.scan import scan_shard, unfinished_shards
+
+SCAN_THREADS = 2
+"""One reads the next shard while the other computes."""
+JOBS_IN_QUEUE = 32
+"""For one release. The pool's own limit says how many of them run."""
+FAILURES_NAMED = 20
+
+
+@flow(name="dante-embed")
+def embed(request: Request, plan: str, shards: list[str]) -> None:
+    """Calibrate, and scan one group of shards. A release dispatches this; retry the release.
+
+    Args:
+        request: The parameters of the release.
+        plan: The id of the release's flow run, under which its plan is stored.
+        shards: Labels of the shards to scan. Empty to calibrate only.
+    """
+    job = Job.parse(request)
+    job.require_device()
+    with job.store.working():
+        embed_here(job, job.store.plan(plan), shards)
+
+
+def embed_here(job: Job, plan_folder: Path, labels: Sequence[str] | None = None) -> None:
+    """Put the plan's shards, or only those with `labels`, into the store."""
+    frozen = _plan_of(job, plan_folder)
+    calibrations = {ifo: calibrate_detector(job, plan_folder, ifo) for ifo in frozen.calibrations}
+    shards = unfinished_shards(job, frozen, labels)
+    files = (file for shard in shards for file in _files_read_by(shard, job))
+    with job.source.prefetch(files), ThreadPoolTaskRunner[Any](SCAN_THREADS) as threads:
+        shared = {"job": job, "reference": frozen.reference}
+        scans = {
+            threads.submit(
+                scan_shard, {**shared, "shard": shard, "calibration": calibrations[shard.ifo]}
+            ): [shard]
+            for shard in shards
+        }
+        _finish(scans)
+
+
+def embed_on_gpu_pool(job: Job, plan_folder: Path) -> None:
+    """Have the pool's workers put the plan's shards into the store."""
+    frozen = _plan_of(job, plan_folder)
+    if any(problems(job.store.calibration(key)) for key in frozen.calibrations.values()):
+        on_gpu_pool(job, plan_folder, [], f"Calibrate {', '.join(frozen.calibrations)}")
+    shards, size = unfinished_shards(job, frozen), job.request.shards_per_job
+    with ThreadPoolTaskRunner[Any](JOBS_IN_QUEUE) as threads:
+        jobs = {}
+        for group in (shards[first : first + size] for first in range(0, len(shards), size)):
+            parameters = {
+                "job": job,
+                "plan_folder": plan_folder,
+                "shards": [shard.label for shard in group],
+                "title": f"Scan {len(group)} from {group[0].label}",
+            }
+            jobs[threads.submit(on_gpu_pool, parameters)] = group
+        _finish(jobs)
+
+
+def _plan_of(job: Job, folder: Path) -> FrozenPlan:
+    if problems(folder):
+        raise DanteError(f"{folder}: the plan is not there; do all workers share the store?")
+    frozen = read_plan(folder)
+    if frozen.profile_hash != job.profile.hash:
+        raise DanteError(
+            f"{job.request.profile}: this profile, or DANTE's version, is not the one that the "
+            "run was planned with; start a new run"
+        )
+    return frozen
+
+
+def _files_read_by(shard: Shard, job: Job) -> list[StrainFile]:
+    context = shard.span.padded(job.profile.scan.reach)
+    return [file for file in shard.files if any(map(context.overlaps, file.science))]
+
+
+def _finish(work: Mapping[PrefectConcurrentFuture[Any], Sequence[Shard]]) -> None:
+    """Wait for all of `work`: a failure stops nothing else, and then each culprit is named."""
+    get_run_logger().info("Shards to scan: %d", sum(map(len, work.values())))
+    seconds = {future: sum(s.science_seconds for s in shards) for future, shards in work.items()}
+    with shown_progress("Scanning", sum(seconds.values())) as advance:
+        for future in as_completed(list(work)):
+            if future.state.is_completed():
+                advance(seconds[future])
+        causes: list[str] = []
+        for future in work:
+            try:
+                future.result()
+            except DanteError as error:
+                causes += str(error).splitlines()
+        if causes:
+            raise DanteError("\n".join(list(dict.fromkeys(causes))[:FAILURES_NAMED]))

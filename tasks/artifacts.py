@@ -1,0 +1,78 @@
+"""What a run shows in Prefect's UI."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import cast
+from uuid import UUID
+
+import polars as pl
+from prefect import task
+from prefect.artifacts import (
+    create_link_artifact,
+    create_markdown_artifact,
+    create_progress_artifact,
+    update_progress_artifact,
+)
+from prefect.cache_policies import NO_CACHE
+
+from dante import progress
+from dante.release.coverage import seconds, skipped_seconds
+from dante.release.read import Release
+from dante.tasks import markdown
+
+
+@contextmanager
+def shown_progress(name: str, total: float) -> Iterator[Callable[[float], None]]:
+    """As `progress.stage`, with a bar in the UI too."""
+    bar = cast(UUID, create_progress_artifact(0.0 if total else 100.0, description=name))
+    done = 0.0
+    with progress.stage(name, total) as advance_terminal:
+
+        def advance(amount: float) -> None:
+            nonlocal done
+            done += amount
+            advance_terminal(amount)
+            update_progress_artifact(bar, min(100 * done / total, 100.0))
+
+        yield advance
+
+
+@task(name="Summarise", cache_policy=NO_CACHE)
+def show_release(folder: Path, held: Sequence[str], destination: str | None) -> None:
+    release = Release(folder)
+    create_markdown_artifact(_quality(release, held), "dante-quality", "Quality")
+    create_markdown_artifact(_summary(release), "dante-summary", "Summary")
+    address = f"{destination.rstrip('/')}/{release.name}" if destination else str(folder)
+    link = address if "://" in address else Path(address).resolve().as_uri()
+    create_link_artifact(link, markdown.text(address), "dante-release", "The release")
+
+
+def _quality(release: Release, held: Sequence[str]) -> str:
+    skipped = skipped_seconds(release.windows).items()
+    return "\n".join(
+        [
+            markdown.table(["Expectation", "Result"], ((name, "holds") for name in held)),
+            markdown.table(["Skipped as", "Seconds"], ((r, f"{s:,.0f}") for r, s in skipped)),
+        ]
+    )
+
+
+def _summary(release: Release) -> str:
+    detectors = [
+        (
+            ifo,
+            f"{seconds(release.windows.filter(pl.col('ifo') == ifo)):,.0f}",
+            f"{(release.events['ifo'] == ifo).sum():,}",
+            threshold["background"],
+        )
+        for ifo, threshold in release.thresholds.items()
+    ]
+    families = release.families.group_by("status").agg(pl.len(), pl.sum("size")).sort("status")
+    return "\n".join(
+        [
+            f"# {markdown.text(release.name)}\n",
+            markdown.table(["Detector", "Seconds analysed", "Events", "Calibration"], detectors),
+            markdown.table(["Status", "Families", "Events"], families.iter_rows()),
+        ]
+    )

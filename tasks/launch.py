@@ -1,0 +1,54 @@
+"""Starting runs of the release deployment, and seeing which are under way."""
+
+from typing import cast
+
+from prefect import get_client, task
+from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
+from prefect.client.schemas.objects import FlowRun
+from prefect.deployments import run_deployment
+
+from dante.release.store import Store
+from dante.tasks.job import GWOSC_PREFIX
+from dante.tasks.survey import News
+
+RELEASE_DEPLOYMENT = "dante-release/release"
+UNDER_WAY = ["SCHEDULED", "PENDING", "RUNNING", "PAUSED", "CANCELLING"]
+
+
+def release_under_way(store: Store, run: str) -> FlowRun | None:
+    """A flow run that is to publish all of GWOSC's `run`, whoever started it."""
+    with get_client(sync_client=True) as client:
+        deployment = client.read_deployment_by_name(RELEASE_DEPLOYMENT)
+        flow_runs = client.read_flow_runs(
+            deployment_filter=DeploymentFilter.model_validate({"id": {"any_": [deployment.id]}}),
+            flow_run_filter=FlowRunFilter.model_validate({"state": {"type": {"any_": UNDER_WAY}}}),
+        )
+    for flow_run in flow_runs:
+        given = flow_run.parameters
+        if (
+            given["source"].removeprefix(GWOSC_PREFIX).casefold() == run.casefold()
+            and given.get("store") == str(store.root)
+            and not any(given.get(name) for name in ("detectors", "start", "end"))
+        ):
+            return flow_run
+    return None
+
+
+@task(name="Launch", task_run_name="Launch the release of {news.run}", cache_policy=NO_CACHE)
+def launch_release(store: Store, news: News) -> FlowRun:
+    """A new flow run or, if the same job was launched before, that one in whatever state it is."""
+    flow_run = run_deployment(
+        RELEASE_DEPLOYMENT,
+        parameters={
+            "source": GWOSC_PREFIX + news.run,
+            "store": str(store.root),
+            "exclude": news.exclude,
+        },
+        flow_run_name=f"Release {news.run}",
+        idempotency_key=news.key,
+        # It outlasts the poll, and is retried by itself.
+        as_subflow=False,
+        timeout=0,
+    )
+    return cast(FlowRun, flow_run)
