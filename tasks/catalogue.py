@@ -19,6 +19,7 @@ from dante.release.read import INDEXES, THRESHOLDS, Release
 from dante.release.reference import reference_record
 from dante.release.schema import FORMAT_VERSION, TABLES, polars_schema
 from dante.release.shards import EVENT_ARRAYS, FinishedShards
+from dante.report.site import write_report
 from dante.tasks.job import Job
 from dante.tasks.plan import read_plan
 from dante.tasks.scan import shard_folders
@@ -82,6 +83,6 @@ def publish_release(job: Job, plan_folder: Path, catalogue: Path) -> Path:
     provenance = provenance_record(
         frozen.plan, job.profile, catalogue.name, devices, plan_folder.name, reference
     )
-    folder = publish(job.store, catalogue, provenance)
+    folder = publish(job.store, catalogue, provenance, write_report)
     get_run_logger().info("The release is %s", folder)
     return folder

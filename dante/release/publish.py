@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from dante.release.checksums import MANIFEST, problems, seal
 from dante.release.datapackage import DESCRIPTOR, datapackage
 from dante.release.listing import latest, next_version, write_listing
 from dante.release.read import PROVENANCE, Release
+from dante.release.search import write_search_array
 from dante.release.store import Store
 from dante.release.tables import write_table
 
@@ -24,7 +26,9 @@ def published(store: Store, dataset: str, fingerprint: str) -> Path | None:
     return None
 
 
-def publish(store: Store, catalogue: Path, provenance: dict[str, Any]) -> Path:
+def publish(
+    store: Store, catalogue: Path, provenance: dict[str, Any], report: Callable[[Release], None]
+) -> Path:
     """Publish the folder `catalogue` as the dataset's next version, unless that has been done."""
     dataset = store.releases / provenance["dataset"]
     with store.lock("publish"):
@@ -34,7 +38,7 @@ def publish(store: Store, catalogue: Path, provenance: dict[str, Any]) -> Path:
             with store.staging() as staged:
                 shutil.copytree(catalogue, staged, dirs_exist_ok=True)
                 (staged / MANIFEST).unlink()
-                _finish(staged, {**provenance, "version": folder.name})
+                _finish(staged, {**provenance, "version": folder.name}, report)
                 dataset.mkdir(parents=True, exist_ok=True)
                 staged.rename(folder)
         write_listing(store.releases)
@@ -45,8 +49,8 @@ def write_record(record: dict[str, Any], path: Path) -> None:
     path.write_text(json.dumps(record, indent=2) + "\n")
 
 
-def _finish(folder: Path, provenance: dict[str, Any]) -> None:
-    """Add all that depends on the version."""
+def _finish(folder: Path, provenance: dict[str, Any], report: Callable[[Release], None]) -> None:
+    """Add all that depends on the version, and what serves only readers."""
     created = datetime.now(UTC).isoformat(timespec="seconds")
     write_record({**provenance, "created": created}, folder / PROVENANCE)
     release = Release(folder)
@@ -54,6 +58,8 @@ def _finish(folder: Path, provenance: dict[str, Any]) -> None:
     write_table(families, folder / "families.parquet")
     write_table(families, folder / "families.csv")
     write_table(release.events, folder / "events.csv")
+    write_search_array(folder)
+    report(Release(folder))
     descriptor = datapackage(folder, provenance["dataset"], provenance["version"], created)
     write_record(descriptor, folder / DESCRIPTOR)
     seal(folder)

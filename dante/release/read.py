@@ -13,7 +13,7 @@ from dante.errors import DanteError
 from dante.release.checksums import MANIFEST, require_none
 from dante.release.datapackage import DESCRIPTOR
 from dante.release.listing import latest
-from dante.release.partial import copy_problems
+from dante.release.partial import copy_problems, is_partial
 from dante.release.moment import NEARBY, Moment, moment
 from dante.release.schema import FORMAT_VERSION
 
@@ -103,6 +103,8 @@ class Release:
         """By event: `descriptors`, `search`, `views`, `clips`, `saliency`. By shard: `spectra`."""
         from dante.release.arrays import ARRAYS, open_array
 
+        if is_partial(self.path):
+            raise DanteError(f"{self.path}: has no arrays; download it again without --tables")
         self._part(f"{ARRAYS}/{name}")
         return open_array(self.path, name)
 

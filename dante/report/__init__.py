@@ -1,0 +1,1 @@
+"""The static site in each release, and pages of single events."""

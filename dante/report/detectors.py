@@ -1,0 +1,74 @@
+"""What a release found in each detector, and whether its noise changed since the reference."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+from scipy.special import bdtrc
+
+from dante.release.coverage import ANALYSED, seconds, skipped_seconds
+from dante.release.read import Release
+from dante.report.chart import Chart
+from dante.report.distributions import score_chart, whitening_chart
+
+TOLERATED_EXCESS = 2
+"""Times the false-alarm rate. The reference's threshold is itself an estimate."""
+SIGNIFICANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class NoiseShift:
+    """Windows that are quiet against the release's own index, scored against the reference's."""
+
+    quiet: int
+    flagged: int
+    false_alarm_rate: float
+
+    @property
+    def share(self) -> float:
+        return self.flagged / self.quiet
+
+    @property
+    def changed(self) -> bool:
+        tolerated = TOLERATED_EXCESS * self.false_alarm_rate
+        return bool(bdtrc(self.flagged - 1, self.quiet, tolerated) < SIGNIFICANCE)
+
+
+@dataclass(frozen=True)
+class Detector:
+    ifo: str
+    seconds: float
+    """Analysed."""
+    skipped: dict[str, float]
+    """Seconds by reason."""
+    events: int
+    threshold: dict[str, Any] | None
+    """Its record in `thresholds.json`; None for a detector with no strain to calibrate."""
+    shift: NoiseShift | None
+    scores: Chart | None
+    whitening: Chart
+
+
+def detectors(release: Release) -> list[Detector]:
+    return [_detector(release, ifo) for ifo in release.windows["ifo"].unique().sort()]
+
+
+def noise_shift(analysed: pl.DataFrame, false_alarm_rate: float) -> NoiseShift | None:
+    old = analysed.filter(pl.col("p_value") > false_alarm_rate)["reference_p_value"].drop_nulls()
+    flagged = int((old <= false_alarm_rate).sum())
+    return NoiseShift(len(old), flagged, false_alarm_rate) if len(old) else None
+
+
+def _detector(release: Release, ifo: str) -> Detector:
+    windows = release.windows.filter(ifo=ifo)
+    analysed, threshold = windows.filter(ANALYSED), release.thresholds.get(ifo)
+    return Detector(
+        ifo,
+        seconds(windows),
+        skipped_seconds(windows),
+        int((release.events["ifo"] == ifo).sum()),
+        threshold,
+        noise_shift(analysed, release.profile.calibration.false_alarm_rate),
+        score_chart(analysed, ifo, threshold["threshold"]) if threshold else None,
+        whitening_chart(analysed, ifo),
+    )

@@ -1,0 +1,27 @@
+"""One self-contained page that pictures any events of a release."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from dante.errors import DanteError
+from dante.release.read import Release
+from dante.report.pictures import pictured, view_charts
+from dante.report.templating import templates
+
+
+def write_sheet(release: Release, event_ids: Sequence[str], title: str, path: Path) -> None:
+    if path.resolve().is_relative_to(release.path.resolve()):
+        raise DanteError(f"{path}: is inside the release, which never changes")
+    page = (
+        templates()
+        .get_template("sheet.html")
+        .render(
+            title=title,
+            release=release,
+            pictures=pictured(release, [release.row(event_id) for event_id in event_ids]),
+            view_charts=view_charts(release.profile),
+            view_seconds=release.profile.events.view_seconds,
+        )
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(page, encoding="utf-8")

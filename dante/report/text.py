@@ -1,0 +1,46 @@
+"""Times, numbers and names as people read them."""
+
+import re
+
+import erfa
+
+GPS_EPOCH = 2_444_244.5
+"""Julian date."""
+TAI_MINUS_GPS = 19
+DAY = 86_400
+
+
+def utc(gps: float, decimals: int = 0) -> str:
+    """Such as `2015-09-14 09:50:45.4`."""
+    # The ufuncs, unlike their wrappers, do not warn of years past the table of leap seconds.
+    day, fraction, _ = erfa.ufunc.taiutc(GPS_EPOCH, (gps + TAI_MINUS_GPS) / DAY)
+    year, month, date, clock, _ = erfa.ufunc.d2dtf("UTC", decimals, day, fraction)
+    whole = f"{year}-{month:02}-{date:02} {clock['h']:02}:{clock['m']:02}:{clock['s']:02}"
+    return f"{whole}.{clock['f']:0{decimals}}" if decimals else whole
+
+
+def figure(value: float | None) -> str:
+    """Two significant digits, or all that stand before the point."""
+    if value is None:
+        return "\N{EN DASH}"
+    return f"{value:,.0f}" if abs(value) >= 10 else f"{value:.2g}"
+
+
+def percent(share: float | None) -> str:
+    return figure(None) if share is None else f"{figure(100 * share)}%"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("days", DAY), ("h", 3600), ("min", 60)):
+        if seconds >= 3 * size:
+            return f"{seconds / size:,.1f} {unit}"
+    return f"{seconds:.3g} s"
+
+
+def counted(number: int, one: str, several: str = "") -> str:
+    return f"{number:,} {one if number == 1 else several or one + 's'}"
+
+
+def file_stem(name: str) -> str:
+    """A name that is safe as a file's and in a link; different names stay different."""
+    return re.sub(r"[^A-Za-z0-9.-]|^\.", lambda found: f"_{ord(found[0]):x}_", name)
