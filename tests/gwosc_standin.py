@@ -72,6 +72,8 @@ class GwoscStandIn:
         self.strain_bytes_sent = 0
         self.largest_page = 1000
         self.retry_after = "1"
+        self.event_versions: list[dict[str, Any]] = []
+        """The event catalogue: each has `name`, `version` and `gps`."""
         self._files: dict[str, _File] = {}
         self._faults: dict[str, tuple[Fault, float]] = {}
         self._healed = Event()
@@ -156,6 +158,9 @@ class GwoscStandIn:
         asked = Span(float(query.get("start", 0)), float(query.get("stop", ALL_TIME.end)))
         if path == "/api/v2/runs":
             return [self._run(run, [f for f in files if f.run == run]) for run in sorted(runs)]
+        if path == "/api/v2/event-versions":
+            first, last = float(query["min-gps-time"]), float(query["max-gps-time"])
+            return [event for event in self.event_versions if first <= event["gps"] <= last]
         if (match := re.fullmatch(r"/api/v2/runs/(\w+)/strain-files", path)) and match[1] in runs:
             return [
                 self._strain_file(file, khz)
