@@ -1,0 +1,149 @@
+"""Two events' clips, slid against each other: are they one wave?"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft, ndimage
+
+from dante.events.event import Event
+from dante.profile import FULL_RATE
+
+SIZE = 2 * FULL_RATE
+"""Samples: a clip, and as much padding, so that no slide wraps around."""
+FREQUENCIES = fft.rfftfreq(SIZE, 1 / FULL_RATE)
+TIMES = np.arange(FULL_RATE) / FULL_RATE - 0.5
+"""Seconds after a clip's middle."""
+SHIFTS = (np.arange(SIZE) - SIZE // 2) / FULL_RATE
+TAPER = 0.02
+"""Seconds."""
+TIMING_ERROR = 0.001
+"""Seconds, for clips that are centred on a sample of strain as slow as 1,024 Hz."""
+SMOOTHING_BINS = 9
+
+FAINT_SNR = 8.0
+"""Below this, noise drowns the energy in a clip, and the loudest tile bounds it from below."""
+LEAST_MATCH = 0.6
+MODEL_MISMATCH = 0.03
+"""What calibration, whitening and polarisation may cost a real wave, however loud."""
+NOISE_DEVIATIONS = 3.0
+
+
+@dataclass(frozen=True)
+class Clip:
+    event: Event
+    white: NDArray[np.float64]
+    """One second around the event's peak: [sample]."""
+    asd: NDArray[np.float64]
+    """What it was whitened with, at FREQUENCIES; NaN above its Nyquist frequency."""
+
+    @property
+    def extent(self) -> tuple[float, float]:
+        """The event's start and end within the clip, in seconds after the peak."""
+        event = self.event
+        return max(event.tstart - event.time, -0.5), min(event.tend - event.time, 0.5)
+
+
+def share_band(first: Event, second: Event) -> bool:
+    return max(first.fstart, second.fstart) < min(first.fend, second.fend)
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Events of two detectors, compared in the band that either fills."""
+
+    first: Clip
+    second: Clip
+    travel_time: float
+
+    @cached_property
+    def correlation(self) -> NDArray[np.float64]:
+        """From 0 to 1, at the best phase, with the second peak SHIFTS after the first."""
+        first, second = (self._spectrum(n, *clip.extent) for n, clip in enumerate(self._clips))
+        norm = np.linalg.norm(first) * np.linalg.norm(second)
+        return _overlaps(first, second) / norm if norm else np.zeros(SIZE)
+
+    @cached_property
+    def within_travel_time(self) -> NDArray[np.float64]:
+        """For each of SHIFTS, the best `correlation` that the light travel time allows."""
+        reach = round((self.travel_time + TIMING_ERROR) * FULL_RATE)
+        return ndimage.maximum_filter1d(self.correlation, 2 * reach + 1)
+
+    @property
+    def observed(self) -> float:
+        return float(np.interp(self._shift, SHIFTS, self.within_travel_time))
+
+    def seconds_as_high(self, correlation: float) -> float:
+        """The length of all the slides that give this pair `correlation` or more."""
+        # The allowance keeps a pair's own slides in, whichever of its events comes first.
+        return np.count_nonzero(self.within_travel_time >= 0.999 * correlation) / FULL_RATE
+
+    def is_one_wave(self) -> bool:
+        """Whether one waveform, scaled, turned in phase and delayed, leaves nothing but noise."""
+        shift, (own, other) = self._shift, (clip.extent for clip in self._clips)
+        start = max(min(own[0], other[0] + shift), -0.5, shift - 0.5)
+        end = min(max(own[1], other[1] + shift), 0.5, shift + 0.5)
+        spectra = self._spectrum(0, start, end), self._spectrum(1, start - shift, end - shift)
+        gate_energy = np.sum(_gate(start, end) ** 2)
+        noises = [gate_energy * 2 * np.sum(weights**2) / SIZE for weights in self._weights]
+        floors = [min(clip.event.snr, FAINT_SNR) ** 2 for clip in self._clips]
+        energies = [
+            max(2 * np.sum(np.abs(spectrum) ** 2) / SIZE - noise, floor)
+            for spectrum, noise, floor in zip(spectra, noises, floors, strict=True)
+        ]
+        matches = 2 * _overlaps(*spectra) / SIZE / np.sqrt(np.prod(energies))
+        match = matches[np.abs(SHIFTS - shift) <= self.travel_time + TIMING_ERROR].max()
+
+        # A mismatch m leaves a chi-squared of m / unit in the difference of the two.
+        unit = (1 / energies[0] + 1 / energies[1]) / 2
+        scatter = np.sqrt(sum(noises))
+        return bool(
+            match >= max(LEAST_MATCH, 1 - MODEL_MISMATCH - NOISE_DEVIATIONS * scatter * unit)
+            and matches.max() - match <= NOISE_DEVIATIONS**2 * unit
+        )
+
+    @property
+    def _clips(self) -> tuple[Clip, Clip]:
+        return self.first, self.second
+
+    @property
+    def _shift(self) -> float:
+        return self.second.event.time - self.first.event.time
+
+    @cached_property
+    def _weights(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Filters, at most 1, that give one wave the same shape in both clips: [frequency]."""
+        events = self.first.event, self.second.event
+        ratio = self.first.asd / self.second.asd
+        band = (
+            (min(event.fstart for event in events) <= FREQUENCIES)
+            & (max(event.fend for event in events) >= FREQUENCIES)
+            & np.isfinite(ratio)
+        )
+        first, second = np.zeros((2, len(FREQUENCIES)))
+        if band.any():
+            smooth = ndimage.median_filter(ratio[band], SMOOTHING_BINS, mode="nearest")
+            peak = np.sqrt(events[0].frequency * events[1].frequency)
+            smooth /= np.interp(peak, FREQUENCIES[band], smooth)
+            first[band], second[band] = np.minimum(smooth, 1), np.minimum(1 / smooth, 1)
+        return first, second
+
+    def _spectrum(self, which: int, start: float, end: float) -> NDArray[np.complex128]:
+        """Of a clip between two times after its peak, scaled so that energy is squared SNR."""
+        clip = self._clips[which]
+        # Strain that was upsampled has its unit variance in a narrower band.
+        filled = np.isfinite(clip.asd).mean()
+        gated = clip.white * _gate(start, end) * np.sqrt(filled)
+        return fft.rfft(gated, SIZE) * self._weights[which]
+
+
+def _gate(start: float, end: float) -> NDArray[np.float64]:
+    """Over a clip: one from `start` to `end`, and fading outside them and at the clip's ends."""
+    inside = np.minimum(TIMES - max(start - TAPER, -0.5), min(end + TAPER, 0.5) - TIMES)
+    return np.sin(np.pi / 2 * np.clip(inside / TAPER, 0, 1)) ** 2
+
+
+def _overlaps(first: NDArray[np.complex128], second: NDArray[np.complex128]) -> NDArray[np.float64]:
+    """The size of the two spectra's product, for each of SHIFTS."""
+    return np.abs(fft.fftshift(fft.ifft(first * second.conj(), SIZE, norm="forward")))

@@ -1,0 +1,66 @@
+"""When a detector was listening, and how well."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+from dante.profile import FULL_RATE
+from dante.release.coverage import ANALYSED
+from dante.release.read import Release
+
+
+@dataclass(frozen=True)
+class Observing:
+    """One detector's analysed time and its shards' spectra. Times are GPS seconds."""
+
+    edges: NDArray[np.float64]
+    """The start and the end of each analysed window, in order."""
+    elapsed: NDArray[np.float64]
+    """Analysed seconds before each edge."""
+    starts: NDArray[np.float64]
+    """[shard], in order."""
+    ends: NDArray[np.float64]
+    spectra: NDArray[np.float32]
+    """Strain per root hertz: [shard, frequency]; NaN where unknown."""
+
+    @property
+    def frequencies(self) -> NDArray[np.float64]:
+        return np.linspace(0, FULL_RATE / 2, self.spectra.shape[1])
+
+    def seconds(self, start: ArrayLike, end: ArrayLike) -> NDArray[np.float64]:
+        """How much was analysed between each `start` and `end`."""
+        before, after = (
+            np.interp(np.asarray(time, float), self.edges, self.elapsed) for time in (start, end)
+        )
+        return np.asarray(after - before)
+
+    def asd(self, time: ArrayLike, frequency: NDArray[Any]) -> NDArray[np.float64]:
+        """At analysed times and any frequencies (Hz), which broadcast; NaN where unknown."""
+        shard = np.searchsorted(self.starts, np.asarray(time, float), side="right") - 1
+        last = self.spectra.shape[1] - 1
+        column = np.rint(frequency * last / (FULL_RATE / 2)).astype(int).clip(0, last)
+        return self.spectra[shard, column].astype(np.float64)
+
+
+def read_observing(release: Release) -> dict[str, Observing]:
+    """For each detector with analysed time."""
+    shards = release.table("shards").with_row_index("row").sort("start")
+    spectra = np.asarray(release.array("spectra")[:])
+    spectra[~(spectra > 0)] = np.nan
+    analysed = release.windows.filter(ANALYSED).sort("ifo", "start")
+    observing = {}
+    for (ifo,), windows in analysed.partition_by("ifo", as_dict=True).items():
+        edges = windows.select("start", "end").to_numpy()
+        lengths = np.column_stack([np.zeros(len(edges)), edges[:, 1] - edges[:, 0]])
+        own = shards.filter(pl.col("ifo") == ifo)
+        observing[ifo] = Observing(
+            edges.ravel(),
+            lengths.cumsum(),
+            own["start"].to_numpy(),
+            own["end"].to_numpy(),
+            spectra[own["row"].to_numpy()],
+        )
+    return observing
