@@ -1,0 +1,148 @@
+"""Gravity Spy's labels and scientists' names, for events and families."""
+
+import logging
+import os
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+from pathlib import Path
+
+import polars as pl
+
+from dante.errors import DanteError
+from dante.families.sheets import read_sheet
+from dante.release.read import Release
+from dante.release.schema import conform
+from dante.strain.formats import DETECTORS
+
+LABEL_COLUMNS = {
+    "ifo": ("ifo",),
+    "time": ("event_time", "GPStime"),
+    "label": ("ml_label", "label"),
+}
+NAME_COLUMNS = {"family_id": ("family_id", "family"), "name": ("name",)}
+LABELS = pl.Schema({"ifo": pl.String, "time": pl.Float64, "label": pl.String})
+GPS_TIMES = (6e8, 1e10)
+
+SLACK = 0.1
+"""Seconds beyond an event's extent in which a label still is its own."""
+FEWEST_TO_RELABEL = 3
+"""Labelled members. Fewer may be chance matches, so they do not overrule an inherited label."""
+
+logger = logging.getLogger(__name__)
+
+
+def read_labels(path: str | os.PathLike[str]) -> pl.DataFrame:
+    """A Gravity Spy table as `ifo`, `time` (GPS) and `label`. Rows without a label are left out."""
+    rows = []
+    for place, (ifo, time, label) in read_sheet(Path(path), LABEL_COLUMNS):
+        if ifo.upper() not in DETECTORS:
+            raise DanteError(f"{place}: {ifo!r} is none of the detectors {', '.join(DETECTORS)}")
+        gps = _gps_time(time, place)
+        if label:
+            rows.append((ifo.upper(), gps, label))
+    if not rows:
+        logger.warning("%s holds no label", path)
+    return pl.DataFrame(rows, LABELS, orient="row").sort(LABELS.names())
+
+
+def read_names(path: str | os.PathLike[str]) -> dict[str, str]:
+    """Names by family id, from the columns `family_id` and `name`. Unnamed rows are left out."""
+    names: dict[str, str] = {}
+    spellings: dict[str, str] = {}
+    for place, (family_id, name) in read_sheet(Path(path), NAME_COLUMNS):
+        if not name:
+            continue
+        if not family_id:
+            raise DanteError(f"{place}: the name {name!r} has no family_id")
+        family_id = spellings.setdefault(family_id.casefold(), family_id)
+        if names.setdefault(family_id, name) != name:
+            raise DanteError(f"{place}: {family_id} is already named {names[family_id]!r}")
+    return names
+
+
+def apply_labels(
+    events: pl.DataFrame,
+    families: pl.DataFrame,
+    labels: pl.DataFrame | None,
+    names: Mapping[str, str] | None,
+    reference: Release | None,
+    predecessor: Release | None,
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The events with `label`, and the families with `label`, `label_purity` and `name`.
+
+    What `labels` and `names` leave open comes from the predecessor, and then from the reference.
+    """
+    sources = [labels, predecessor.events if predecessor else None]
+    matched = [_matched(events, source) for source in sources if source is not None]
+    events = events.with_columns(label=pl.coalesce(*matched, pl.lit(None, pl.String)))
+
+    earlier = [conform(old.families, "families") for old in (predecessor, reference) if old]
+    votes = _votes(events)
+    firm = pl.col("labelled") >= FEWEST_TO_RELABEL
+    given = _given_names(families, names or {})
+    return events, families.with_columns(
+        *_first_known(families, [votes.filter(firm), *earlier, votes], "label", "label_purity"),
+        *_first_known(families, [given, *earlier], "name"),
+    )
+
+
+def _gps_time(text: str, place: str) -> float:
+    # No GPS time is small enough for one comma to separate thousands.
+    if re.fullmatch(r"\+?\d+([.,]\d*)?([eE]\+?\d{1,2})?", text):
+        number = Decimal(text.replace(",", "."))
+        if int(number.as_tuple().exponent) > 0:
+            raise DanteError(f"{place}: the time {text} was rounded; save it with all its digits")
+        if GPS_TIMES[0] < number < GPS_TIMES[1]:
+            return float(number)
+    raise DanteError(f"{place}: {text!r} is not a GPS time in seconds, such as 1252747032.963")
+
+
+def _matched(events: pl.DataFrame, labels: pl.DataFrame) -> pl.Series:
+    """For each event, the label nearest to its peak of those within its extent."""
+    labels = labels.drop_nulls("label").select("ifo", "label", at="time").sort("at", "label")
+    peaks = events.select("ifo", "time", "tstart", "tend").with_row_index("row").sort("time")
+    sides = [
+        peaks.join_asof(
+            labels, left_on="time", right_on="at", by="ifo", strategy=side, check_sortedness=False
+        )
+        for side in ("backward", "forward")
+    ]
+    nearest = (
+        pl.concat(sides)
+        .filter(pl.col("at").is_between(pl.col("tstart") - SLACK, pl.col("tend") + SLACK))
+        .sort((pl.col("at") - pl.col("time")).abs(), "label")
+        .unique("row", keep="first")
+    )
+    return peaks.join(nearest, on="row", how="left").sort("row")["label"]
+
+
+def _votes(events: pl.DataFrame) -> pl.DataFrame:
+    """Each family's commonest label, its share, and the number of labelled members."""
+    return (
+        events.drop_nulls(["family_id", "label"])
+        .group_by("family_id", "label")
+        .len()
+        .with_columns(labelled=pl.col("len").sum().over("family_id"))
+        .with_columns(label_purity=pl.col("len") / pl.col("labelled"))
+        .sort("len", "label", descending=[True, False])
+        .unique("family_id", keep="first")
+    )
+
+
+def _given_names(families: pl.DataFrame, names: Mapping[str, str]) -> pl.DataFrame:
+    ids = {family_id.casefold(): family_id for family_id in families["family_id"]}
+    if unknown := [family_id for family_id in names if family_id.casefold() not in ids]:
+        logger.warning("No family of this release has the named ids %s", ", ".join(unknown))
+    rows = [(ids.get(family_id.casefold()), name) for family_id, name in names.items()]
+    return pl.DataFrame(rows, {"family_id": pl.String, "name": pl.String}, orient="row")
+
+
+def _first_known(
+    families: pl.DataFrame, sources: list[pl.DataFrame], *columns: str
+) -> pl.DataFrame:
+    """For each family, `columns` of the first source that has a value in the first of them."""
+    known = pl.concat(source.select("family_id", *columns) for source in sources)
+    first = known.drop_nulls(columns[0]).unique("family_id", keep="first")
+    ids = families.select("family_id")
+    return ids.join(first, on="family_id", how="left", maintain_order="left").select(columns)

@@ -1,0 +1,76 @@
+"""Small tables as people and spreadsheets save them."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+
+from dante.errors import DanteError
+
+DELIMITERS = ",;\t|"
+CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
+HEADER_WITHIN = 20
+"""Lines. A title or comments may stand above the header."""
+
+
+def read_sheet(path: Path, columns: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, list[str]]]:
+    """For each row that is not blank, its place (`file, line n`) and its cells in `columns`.
+
+    `columns` gives the headings that each column may have, the preferred first.
+    """
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise DanteError(f"{path}: cannot be read ({error.strerror})") from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise DanteError(f"{path}, line {line}: not UTF-8 text; save it as CSV UTF-8") from error
+
+    lines = io.StringIO(text)
+    header_line, delimiter, header, positions = _find_header(path, lines, columns)
+    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        for row in rows:
+            place = f"{path}, line {header_line + rows.line_num}"
+            if not "".join(row).strip() or row[0].startswith("#") or row == header:
+                continue
+            if "".join(row[len(header) :]).strip():
+                raise DanteError(
+                    f"{place}: has {len(row)} cells, and the header {len(header)}; "
+                    f"put quotes around a cell that holds {delimiter!r}"
+                )
+            cells = [" ".join(row[n].split()) if n < len(row) else "" for n in positions]
+            if control := CONTROL_CHARACTER.search("".join(cells)):
+                raise DanteError(f"{place}: holds the control character {control[0]!r}")
+            yield place, cells
+    except csv.Error as error:
+        line = header_line + rows.line_num
+        raise DanteError(f"{path}, line {line}: not CSV ({error})") from error
+
+
+def _find_header(
+    path: Path, lines: Iterator[str], columns: Mapping[str, Sequence[str]]
+) -> tuple[int, str, list[str], list[int]]:
+    """The header's line, its delimiter, its cells, and where each of `columns` is among them."""
+    best_line, missing = 1, list(columns)
+    for number, line in enumerate(islice(lines, HEADER_WITHIN), start=1):
+        for delimiter in DELIMITERS:
+            line = line[: csv.field_size_limit()]
+            header = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            keys = list(map(_key, header))
+            found = {
+                name: [keys.index(key) for key in map(_key, headings) if key in keys]
+                for name, headings in columns.items()
+            }
+            if all(found.values()):
+                return number, delimiter, header, [places[0] for places in found.values()]
+            if len(lacking := [name for name in found if not found[name]]) < len(missing):
+                best_line, missing = number, lacking
+    wanted = ", and no column ".join(" or ".join(columns[name]) for name in missing)
+    raise DanteError(f"{path}, line {best_line}: the header has no column {wanted}")
+
+
+def _key(heading: str) -> str:
+    return "".join(filter(str.isalnum, heading)).casefold()
