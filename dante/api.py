@@ -1,8 +1,6 @@
 """Scanning one's own files, without Prefect."""
 
 import os
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,10 +20,10 @@ from dante.release.read import Release, open_release
 from dante.release.shards import all_windows
 from dante.release.tables import event_table, window_table
 from dante.scanner import Scanner
-from dante.strain.files import Selection, Source
+from dante.strain.files import Selection
 from dante.strain.folder import LocalSource
-from dante.strain.ingest import ShardStrain, ingest
-from dante.strain.plan import Plan, Shard, make_plan
+from dante.strain.ingest import read_ahead
+from dante.strain.plan import make_plan
 
 PathLike = str | os.PathLike[str]
 
@@ -69,7 +67,7 @@ def scan(
     scanners = {ifo: Scanner(ifo, profile, encoder, made) for ifo, made in calibrations.items()}
     scanned, parts, descriptors = [], [], []
     with progress.stage("Scanning", sum(shard.science_seconds for shard in plan.shards)) as advance:
-        for shard, strain in read_ahead(source, plan, profile):
+        for shard, strain in read_ahead(source, plan, profile.scan):
             findings = scanners[shard.ifo].scan(strain, described=bool(release), on_scanned=advance)
             scanned.append(window_table(shard.ifo, findings.windows))
             parts += findings.events
@@ -83,14 +81,3 @@ def scan(
     if release:
         events = assign(events, np.concatenate(descriptors)[[row for row, _ in joined]], release)
     return Scan(events, windows, calibrations)
-
-
-def read_ahead(source: Source, plan: Plan, profile: Profile) -> Iterator[tuple[Shard, ShardStrain]]:
-    """The plan's shards with their strain, each read while the one before it is in use."""
-    with ThreadPoolExecutor(1) as reader:
-        reads = (reader.submit(ingest, source, shard, profile.scan) for shard in plan.shards)
-        coming = next(reads)
-        for shard in plan.shards:
-            strain = coming.result()
-            coming = next(reads, coming)
-            yield shard, strain

@@ -1,5 +1,6 @@
 """The method's settings. A profile is data: every profile runs on the same pipeline."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -70,6 +71,7 @@ class ScanSettings:
         _require(4 <= self.q_range[0] < self.q_range[1], "q_range must rise, from 4 or more")
         _require(0 < self.mismatch < 1, "mismatch must lie between 0 and 1")
         _require(1 <= self.depth <= 12, "depth must be from 1 to 12")
+        _require(self.frame >= 16, "a window and its padding must last 16 s, to describe events")
 
     @property
     def frame(self) -> int:
@@ -153,6 +155,16 @@ class Profile:
     calibration: CalibrationSettings = field(default_factory=CalibrationSettings)
     events: EventSettings = field(default_factory=EventSettings)
     families: FamilySettings = field(default_factory=FamilySettings)
+
+    def __post_init__(self) -> None:
+        low, high = self.scan.q_range
+        count = math.ceil(math.log(high / low) / math.sqrt(8 * self.scan.mismatch / 3))
+        planes = {
+            *self.events.planes,
+            *(p for channel in self.scan.channels for p in channel.planes),
+        }
+        _require(planes <= set(range(count)), f"planes are numbered from 0 to {count - 1}")
+        _require(all(channel.planes for channel in self.scan.channels), "a channel needs a plane")
 
     @property
     def hash(self) -> str:

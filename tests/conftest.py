@@ -42,3 +42,24 @@ def demo_release(tmp_path_factory):
     result = dante("demo", "--store", tmp_path_factory.mktemp("demo"))
     assert result.returncode == 0, result.stderr
     return open_release(result.stdout.splitlines()[-1])
+
+
+@pytest.fixture(scope="session")
+def real_releases(real_data, run_flow, tmp_path_factory):
+    """The releases of the two folders of real strain. Tests must not change them."""
+    from dante import open_release
+
+    return {
+        name: open_release(run_flow(real_data / "strain" / name, tmp_path_factory.mktemp(name)))
+        for name in ("gwosc", "o3")
+    }
+
+
+@pytest.fixture(scope="session")
+def scanner(encoder):
+    """The default profile with the Gaussian reference."""
+    from dante.detect.gaussian import gaussian_reference
+    from dante.profile import DEFAULT
+    from dante.scanner import Scanner
+
+    return Scanner("H1", DEFAULT, encoder, gaussian_reference(DEFAULT, lambda: encoder))

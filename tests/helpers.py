@@ -2,11 +2,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+from dante.events.event import join_parts
 from dante.simulate.files import write_gwosc_file
 from dante.simulate.glitches import Glitch, simulate
 from dante.simulate.noise import Noise
 from dante.simulate.waveforms import sine_gaussian
+from dante.strain.ingest import divide
 from dante.strain.spans import Span
+from dante.strain.stretches import Strain
 
 T0 = 317_383 * 4096
 """A GPS time on the shard grid."""
@@ -30,3 +33,13 @@ def strain(start, end, glitches=(), seed=7):
 
 def write_strain(folder, start, end, glitches=(), ifo="H1", seed=7, **options):
     return write_gwosc_file(folder, ifo, strain(start, end, glitches, seed), **options)
+
+
+def scan_stretch(scanner, stretch, span=None, **options):
+    """The scanner's findings in simulated strain that never was a file."""
+    divided = divide(Strain([stretch], []), span or stretch.span, scanner.profile.scan)
+    return scanner.scan(divided, **{"described": False, **options})
+
+
+def whole_events(findings):
+    return [event for _, event in join_parts(findings.events)]

@@ -82,7 +82,7 @@ def _noise_deviation(frequencies: Tensor, qs: Tensor, blur: float, scan: ScanSet
 
 @cache
 def _frequency_axis(scan: ScanSettings, device: torch.device) -> tuple[Tensor, Tensor]:
-    """A portrait's frequencies in hertz, and weights [row, scan image row] that smooth onto them."""
+    """A portrait's rows in hertz, and weights [row, scan image row] that smooth onto them."""
     rows = torch.from_numpy(pixel_frequencies(scan.band, SIZE)).float().to(device)
     scan_rows = torch.from_numpy(pixel_frequencies(scan.band, scan.image_size)).to(rows)
     weights = _gaussian((rows[:, None] / scan_rows).log(), BLUR * float((rows[1] / rows[0]).log()))

@@ -1,0 +1,189 @@
+"""Reading files, cutting gaps, and promise 1: every requested second appears exactly once."""
+
+import itertools
+
+import h5py
+import numpy as np
+import pytest
+from gwpy.timeseries import TimeSeries
+from helpers import T0, strain, write_strain
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dante.errors import DanteError
+from dante.profile import DEFAULT
+from dante.simulate.files import write_gwosc_file
+from dante.simulate.noise import Line, Noise
+from dante.strain.files import Selection
+from dante.strain.folder import LocalSource
+from dante.strain.formats import open_recording
+from dante.strain.ingest import divide, ingest
+from dante.strain.plan import make_plan
+from dante.strain.spans import ALL_TIME, Span, merge
+from dante.strain.stretches import Strain, Stretch, read_strain
+from dante.strain.times import parse_time
+
+SCAN = DEFAULT.scan
+
+
+def timeline(folder, selection=None):
+    """(start, end, reason) from T0, with neighbours of one reason joined; None is analysed."""
+    source = LocalSource(folder)
+    plan = make_plan(source, selection or Selection(), SCAN)
+    rows = list(plan.skips["H1"])
+    for shard in plan.shards:
+        divided = ingest(source, shard, SCAN)
+        rows += [(span, None) for block in divided.blocks for span in block.windows]
+        rows += [(window.span, window.reason) for window in divided.skipped]
+    rows.sort(key=lambda row: row[0])
+    assert all(a[0].end == b[0].start for a, b in itertools.pairwise(rows))
+    groups = ((reason, list(group)) for reason, group in itertools.groupby(rows, lambda r: r[1]))
+    return [(group[0][0].start - T0, group[-1][0].end - T0, reason) for reason, group in groups]
+
+
+def read_all(folder):
+    source = LocalSource(folder)
+    return read_strain(source, source.files(Selection()), ALL_TIME).stretches
+
+
+def test_file_window_and_shard_boundaries_lose_nothing(tmp_path):
+    for start, end in itertools.pairwise([-45, -7, 0, 13, 50]):
+        write_strain(tmp_path, start, end)
+    assert timeline(tmp_path) == [(-45, -43, "edge"), (-43, 48, None), (48, 50, "edge")]
+
+
+def test_flags_and_gaps_are_skipped_with_their_reasons(tmp_path):
+    data = strain(0, 150)
+    data.samples[100 * 4096] = np.nan
+    data.samples[120 * 4096 : 121 * 4096] = 0
+    flags = {
+        "CBC_CAT1": [Span(T0 + 20, T0 + 30)],
+        "NO_BURST_HW_INJ": [Span(T0 + 35, T0 + 40)],
+        "CBC_CAT3": [Span(T0 + 60, T0 + 70)],
+    }
+    write_gwosc_file(tmp_path, "H1", data, flags_off=flags)
+    write_strain(tmp_path, 9000, 9016)
+    after_nan = 100 + 1 / 4096
+    assert [row for row in timeline(tmp_path) if row[2] != "edge"] == [
+        (2, 18, None),
+        (20, 30, "cbc_cat1"),
+        (30, 35, "short_stretch"),
+        (35, 40, "hardware_injection"),
+        (42, 98, None),
+        (100, after_nan, "nan"),
+        (after_nan + 2, 118, None),
+        (120, 121, "dropout"),
+        (123, 148, None),
+        (150, 9000, "no_data"),
+        (9002, 9014, None),
+    ]
+
+
+def test_a_restricted_run_uses_the_strain_around_it(tmp_path):
+    write_strain(tmp_path, 0, 100)
+    selection = Selection(span=Span(T0 + 10.5, T0 + 200))
+    assert timeline(tmp_path, selection) == [
+        (10.5, 98, None),
+        (98, 100, "edge"),
+        (100, 200, "no_data"),
+    ]
+    assert make_plan(LocalSource(tmp_path), selection, SCAN).restricted
+
+
+def test_an_unreadable_file_can_be_excluded(tmp_path):
+    write_strain(tmp_path, 0, 32)
+    broken = write_strain(tmp_path, 32, 64)
+    broken.write_bytes(broken.read_bytes()[:5000])
+    with pytest.raises(DanteError, match=broken.name):
+        timeline(tmp_path)
+    assert timeline(tmp_path, Selection(excluded=[broken.name]))[-1] == (32, 64, "excluded")
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(st.lists(st.integers(0, 1200 * 4), unique=True, max_size=12), st.integers(1, 1199))
+def test_each_instant_is_in_one_window_for_any_gaps_and_shard_cut(quarters, cut):
+    edges = sorted(quarter / 4 for quarter in quarters)
+    spans = list(map(Span, edges[::2], edges[1::2]))
+    stretches = [Stretch(span.start, 4, np.empty(round(4 * span.duration))) for span in spans]
+    shards = [divide(Strain(stretches, []), s, SCAN) for s in (Span(0, cut), Span(cut, 1200))]
+
+    analysed = [span for shard in shards for block in shard.blocks for span in block.windows]
+    everything = sorted(analysed + [w.span for shard in shards for w in shard.skipped])
+    assert [span.start for span in everything] == [0, *(span.end for span in everything[:-1])]
+    assert everything[-1].end == 1200
+    assert merge(analysed) == [span.padded(-2) for span in spans if span.duration >= 8]
+
+
+def test_overlapping_and_float32_copies_give_one_stretch(tmp_path):
+    data = strain(0, 40)
+    write_strain(tmp_path, 0, 24)
+    later = data.crop(Span(T0 + 16, T0 + 40)).samples.astype(np.float32)
+    TimeSeries(later, t0=T0 + 16, sample_rate=4096, name="H1:STRAIN").write(tmp_path / "mine.h5")
+    (stretch,) = read_all(tmp_path)
+    assert stretch.span == data.span
+    np.testing.assert_allclose(stretch.samples, data.samples, rtol=1e-6)
+
+
+def test_files_that_disagree_about_the_same_time_are_refused(tmp_path):
+    first, second = write_strain(tmp_path, 0, 24), write_strain(tmp_path, 16, 40, seed=8)
+    with pytest.raises(DanteError, match=f"{first.name} and {second.name} hold different strain"):
+        read_all(tmp_path)
+
+
+def test_downsampling_keeps_the_band_and_stops_aliases(tmp_path):
+    offsets = np.arange(16 * 16384) / 16384
+    tones = Line(1650, 1e-20).at(0, offsets) + Line(4096 - 1000, 1e-18).at(0, offsets)
+    write_gwosc_file(tmp_path, "H1", Stretch(T0, 16384, tones))
+    (stretch,) = read_all(tmp_path)
+    expected = Line(1650, 1e-20).at(0, offsets[::4])
+    assert np.abs(stretch.samples - expected)[4096:-4096].max() < 1e-23
+
+
+def test_gwf_reads_as_the_hdf5_of_the_same_time(real_data):
+    name = "L-L1_LOSC_4_V2-1126259446-32"
+    with (
+        open_recording(real_data / f"strain/variants/{name}.gwf") as frame,
+        open_recording(real_data / f"strain/gwosc/{name}.hdf5") as hdf5,
+    ):
+        assert (frame.ifo, frame.span, frame.rate) == ("L1", hdf5.span, 4096)
+        np.testing.assert_array_equal(frame.read(frame.span), hdf5.read(hdf5.span))
+
+
+def test_the_older_layout_reads_and_cat3_vetoes_nothing(real_data):
+    with open_recording(real_data / "strain/variants/L-L1_LOSC_4_V1-1128678884-32.hdf5") as old:
+        assert (old.ifo, old.span, old.vetoes) == ("L1", (1128678884, 1128678916), ())
+
+
+@pytest.mark.parametrize(
+    ("name", "rate", "message"),
+    [("strain.h5", 1024, "cannot tell its detector"), ("H1.h5", 256, "sampled at 256 Hz")],
+)
+def test_an_unusable_series_names_its_file_and_the_cause(tmp_path, name, rate, message):
+    samples = Noise(1).strain(Span(T0, T0 + 8), rate).samples
+    TimeSeries(samples, t0=T0, sample_rate=rate, name="Strain").write(tmp_path / name)
+    with pytest.raises(DanteError, match=f"{name}: {message}"):
+        read_all(tmp_path)
+
+
+def test_hdf5_without_strain_is_refused(tmp_path):
+    with h5py.File(tmp_path / "H1-triggers.h5", "w") as file:
+        file["triggers"] = [1.0, 2.0]
+    with pytest.raises(DanteError, match="holds no time series"):
+        read_all(tmp_path)
+
+
+def test_a_file_that_changes_after_planning_is_refused(tmp_path):
+    write_strain(tmp_path, 0, 16)
+    source = LocalSource(tmp_path)
+    (shard,) = make_plan(source, Selection(), SCAN).shards
+    write_strain(tmp_path, 0, 16, seed=8)
+    with pytest.raises(DanteError, match="changed or removed"):
+        ingest(source, shard, SCAN)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["1126259462", "2015-09-14 09:50:45", "2015-09-14T09:50:45Z", "2015-09-14T11:50:45+02:00"],
+)
+def test_times_are_gps_or_utc(text):
+    assert parse_time(text) == 1126259462
