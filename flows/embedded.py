@@ -14,8 +14,8 @@ NO_TELEMETRY = {
 DEFAULTS = {
     # The command reports a failure in one message. A configured server still gets the full log.
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
-    "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
 }
+STARTUP_SECONDS = 180
 
 
 @contextmanager
@@ -39,7 +39,7 @@ def prefect_server() -> Iterator[None]:
         with temporary_settings({"server.database.connection_url": database}):
             server = TetheredServer()
             server.folder = folder
-            server.start()
+            server.start(STARTUP_SECONDS)
         try:
             with temporary_settings({"api.url": server.api_url}):
                 yield
