@@ -9,7 +9,7 @@ from pathlib import Path
 
 import fsspec
 
-from dante.errors import DanteError
+from dante.errors import DanteError, Transient
 
 TRANSFERS = 8
 
@@ -18,15 +18,17 @@ TRANSFERS = 8
 def filesystem(location: str) -> Iterator[tuple[fsspec.AbstractFileSystem, str]]:
     """The file system of a folder or an `s3://` URL, and the path on it.
 
-    Its failures inside the block become a DanteError.
+    Its failures inside the block become a DanteError, which is Transient if it may pass.
     """
     failures: tuple[type[Exception], ...] = (OSError,)
+    lasting: tuple[type[Exception], ...] = (FileNotFoundError, NotADirectoryError, PermissionError)
     if location.startswith("s3://"):
         if not find_spec("s3fs"):
             raise DanteError(f"{location}: needs s3fs; in DANTE's folder, run pip install '.[s3]'")
-        from botocore.exceptions import BotoCoreError, ClientError
+        from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
         failures += (BotoCoreError, ClientError)
+        lasting += (NoCredentialsError,)
         # Others publish too, so nothing may be answered from memory.
         system = fsspec.filesystem("s3", use_listings_cache=False, skip_instance_cache=True)
         path = location.removeprefix("s3://").strip("/")
@@ -40,7 +42,8 @@ def filesystem(location: str) -> Iterator[tuple[fsspec.AbstractFileSystem, str]]
     try:
         yield system, path
     except failures as error:
-        raise DanteError(f"{location}: {error}") from error
+        kind = DanteError if isinstance(error, lasting) else Transient
+        raise kind(f"{location}: {error}") from error
 
 
 def transfer_all(transfer: Callable[[str], None], names: Iterable[str]) -> None:

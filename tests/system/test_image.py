@@ -67,7 +67,7 @@ def inside(buildah, container):
 def test_the_image_publishes_the_demo_as_a_plain_user_without_the_hub(buildah, container, inside):
     assert inside("id", "--user") == "1000"
     assert inside("printenv", "HF_HUB_OFFLINE") == "1"
-    printed = inside("dante", "demo").splitlines()[-1]
+    printed = inside("dante", "demo", "--store", "/data/store").splitlines()[-1]
     assert printed.startswith("/data/store/releases/demo/")
     release = open_release(verify(buildah("mount", container) + printed))
     assert release.events.height > 20
@@ -90,3 +90,7 @@ def test_the_image_keeps_no_setting_of_the_build_and_sends_no_telemetry(buildah,
     settings = json.loads(buildah("inspect", container))["OCIv1"]["config"]["Env"]
     assert not [setting for setting in settings if setting.startswith(("PIP_", "SSL_"))]
     assert {"DO_NOT_TRACK=1", "PREFECT_SERVER_ANALYTICS_ENABLED=false"} <= set(settings)
+
+
+def test_the_working_folder_which_prefect_copies_for_each_job_is_not_the_store(inside):
+    assert not Path("/data/store").is_relative_to(inside("pwd"))

@@ -14,6 +14,7 @@ from helpers import dante
 from tiny_releases import CHUNK, FIRST, NINTH, files, reseal, tiny_release
 
 from dante import DanteError, download, verify
+from dante.errors import Transient
 from dante.release.listing import LISTING
 from dante.release.mirror import mirror
 
@@ -128,7 +129,7 @@ def test_a_broken_upload_is_invisible_and_then_finished(
         await put_file(system, source, target)
 
     monkeypatch.setattr(type(s3), "_put_file", breaks_once)
-    with pytest.raises(DanteError, match="the line broke"):
+    with pytest.raises(Transient, match="the line broke"):
         mirror(releases, public)
     assert s3.exists(f"{public}/O4a/{NINTH}/{CHUNK}")
     assert download(public, tmp_path).name == FIRST
@@ -160,5 +161,6 @@ def test_a_missing_bucket_and_a_wrong_key_are_one_message(releases, public, monk
     with pytest.raises(DanteError, match="s3://absent"):
         download("s3://absent/releases")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
-    with pytest.raises(DanteError, match=f"{public}: "):
+    with pytest.raises(DanteError, match=f"{public}: ") as refusal:
         mirror(releases, public)
+    assert not isinstance(refusal.value, Transient)
