@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from fake_release import MARKUP, fake_release
@@ -5,6 +7,7 @@ from helpers import T0, dante
 
 from dante import DanteError, verify
 from dante.release.partial import MARKER
+from dante.report.sheet import write_sheet
 
 
 def without_report(folder, **size):
@@ -98,6 +101,15 @@ def test_show_pictures_events_outside_the_release(release, tmp_path):
     assert refused.returncode == 1
     assert "inside the release" in refused.stderr
     verify(release.path)
+
+
+def test_a_release_with_settings_of_another_version_is_pictured(tmp_path):
+    old = without_report(tmp_path, events=1, families=0, compared=False)
+    record = old.record("provenance.json")
+    record["profile"]["events"]["retired_setting"] = 1
+    (old.path / "provenance.json").write_text(json.dumps(record))
+    write_sheet(old, old.events["event_id"], "Old", tmp_path / "page.html")
+    assert "16 s view" in (tmp_path / "page.html").read_text("utf-8")
 
 
 def test_a_copy_of_the_tables_answers_what_it_can(tmp_path):

@@ -142,14 +142,14 @@ def test_an_hour_spread_over_300_days_fills_the_time_axis(release):
 
 
 def test_rates_count_analysed_time_only():
-    spans = [("H1", 0, 1800, "analysed", None), ("H1", 1800, 3600, "skipped", "cbc_cat1")]
+    spans = [("H1", 0, 1980, "analysed", None), ("H1", 1980, 3600, "skipped", "cbc_cat1")]
     windows = pl.DataFrame(spans, ["ifo", "start", "end", "status", "reason"], orient="row")
-    events = pl.DataFrame({"ifo": "H1", "time": np.arange(50.0, 1800, 100)})
+    events = pl.DataFrame({"ifo": "H1", "time": np.arange(30.0, 1980, 60)})
     chart = rate_chart(TimeAxis(windows), events)
     (tops,) = (mark.path for mark in chart.marks if mark.kind == "line")
     bars = np.array(re.findall(r"M[\d.]+ ([\d.]+)H([\d.]+)", tops), dtype=float)
-    assert bars[:, 0] == pytest.approx(chart.down(36))
-    assert bars[:, 1].max() == chart.across(0.5)
+    assert bars[:, 0] == pytest.approx(chart.down(60))
+    assert bars[:, 1].max() == chart.across(0.6)  # the last bin is half analysed
 
 
 @pytest.mark.parametrize(("flagged", "changed"), [(0, False), (12, False), (60, True)])

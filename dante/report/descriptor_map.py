@@ -26,7 +26,8 @@ def descriptor_map(
     if len(shown) < FEWEST_POINTS:
         return None
     vectors = take(release.array(SEARCH), shown["row"]).astype(np.float32)
-    perplexity = min(30, len(shown) / 4)
+    # With more neighbours than a family has members, it would shrink to a point.
+    perplexity = float(np.clip(len(shown) / shown["family_id"].n_unique() / 3, 3, 30))
     layout = TSNE(perplexity=perplexity, init="random", max_iter=400, random_state=0)
     x, y = layout.fit_transform(vectors).T
     shown = shown.with_columns(x=x, y=y).sort("family_id")
@@ -45,7 +46,7 @@ def descriptor_map(
             chart.dots([event["x"]], [event["y"]], colour, name, f"events/{file_stem(name)}.html")
         if family in labelled:
             across = float(chart.across(np.median(members["x"].to_numpy())))
-            down = float(chart.down(np.quantile(members["y"].to_numpy(), 0.9))) - 14
+            down = float(chart.down(np.quantile(members["y"].to_numpy(), 0.97))) - 14
             chart.notes.append(Note(across, down, family, colour, link=link))
     return chart
 

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageColor
 
-from dante.profile import Profile
 from dante.release.arrays import take
 from dante.release.read import Release
 from dante.report.chart import Axis, Chart, Mark, linear_axis, log_axis
@@ -62,36 +61,41 @@ def pictured(release: Release, rows: Sequence[int]) -> Iterator[Pictured]:
                 _png(np.hstack(own), view_palette),
                 _png(np.nan_to_num(254 * shares, nan=255).round(), saliency_palette),
                 (low, high),
-                _saliency_chart(event, release.profile),
+                _saliency_chart(event, release),
             )
 
 
-def frequency_axis(profile: Profile) -> Axis:
-    return log_axis("Frequency (Hz)", *profile.scan.band)
+# These read the record and not `release.profile`, which refuses another version's settings.
+def frequency_axis(release: Release) -> Axis:
+    return log_axis("Frequency (Hz)", *release.provenance["profile"]["scan"]["band"])
 
 
-def view_charts(profile: Profile) -> list[Chart]:
+def view_seconds(release: Release) -> list[int]:
+    return release.provenance["profile"]["events"]["view_seconds"]
+
+
+def view_charts(release: Release) -> list[Chart]:
     """The axes of each view, which all events share."""
-    axes = (linear_axis("Time from peak (s)", -s / 2, s / 2) for s in profile.events.view_seconds)
-    return [Chart(time, frequency_axis(profile), SIZE, SIZE) for time in axes]
+    axes = (linear_axis("Time from peak (s)", -s / 2, s / 2) for s in view_seconds(release))
+    return [Chart(time, frequency_axis(release), SIZE, SIZE) for time in axes]
 
 
-def fitting_view(seconds: float, view_seconds: Sequence[int]) -> int:
+def fitting_view(seconds: float, widths: Sequence[int]) -> int:
     """The position of the shortest view that holds an event of this duration, or the longest."""
-    longest = max(view_seconds)
-    return view_seconds.index(min((s for s in view_seconds if s >= seconds), default=longest))
+    longest = max(widths)
+    return widths.index(min((s for s in widths if s >= seconds), default=longest))
 
 
 def data_url(png: bytes) -> str:
     return "data:image/png;base64," + base64.b64encode(png).decode()
 
 
-def _saliency_chart(event: dict[str, Any], profile: Profile) -> Chart:
+def _saliency_chart(event: dict[str, Any], release: Release) -> Chart:
     """The axes of the window that holds the peak, with a box around the event."""
-    window, peak = profile.scan.window, event["time"]
+    window, peak = release.provenance["profile"]["scan"]["window"], event["time"]
     start = -(peak % window)
     time = linear_axis("Time from peak (s)", start, start + window)
-    chart = Chart(time, frequency_axis(profile), SIZE, SIZE)
+    chart = Chart(time, frequency_axis(release), SIZE, SIZE)
     box = chart.rectangles(
         event["tstart"] - peak, event["tend"] - peak, event["fstart"], event["fend"]
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dante.errors import DanteError
 from dante.release.read import Release
-from dante.report.pictures import pictured, view_charts
+from dante.report.pictures import pictured, view_charts, view_seconds
 from dante.report.templating import templates
 
 
@@ -19,8 +19,8 @@ def write_sheet(release: Release, event_ids: Sequence[str], title: str, path: Pa
             title=title,
             release=release,
             pictures=pictured(release, [release.row(event_id) for event_id in event_ids]),
-            view_charts=view_charts(release.profile),
-            view_seconds=release.profile.events.view_seconds,
+            view_charts=view_charts(release),
+            view_seconds=view_seconds(release),
         )
     )
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,7 @@ from dante.report.colours import family_colours
 from dante.report.descriptor_map import descriptor_map
 from dante.report.detectors import detectors
 from dante.report.distributions import PARAMETERS, parameter_charts, spectrum_chart
-from dante.report.pictures import frequency_axis, pictured, view_charts
+from dante.report.pictures import frequency_axis, pictured, view_charts, view_seconds
 from dante.report.selection import ranking, select
 from dante.report.templating import templates
 from dante.report.text import file_stem
@@ -36,7 +36,7 @@ class _Site:
         self.release, self.folder = release, release.path / REPORT
         self.selection, self.time = select(release), TimeAxis(release.windows)
         self.colours = family_colours(release.families)
-        self.frequency = frequency_axis(release.profile)
+        self.frequency = frequency_axis(release)
         rank = pl.col("status").cast(pl.Enum(STATUS_ORDER))
         self.families = release.families.sort(rank, -pl.col("size"), "family_id").to_dicts()
         rows = self.selection.rows
@@ -50,7 +50,7 @@ class _Site:
             "changes": release.table("changes").to_dicts(),
             "colours": self.colours,
             "frequency": self.frequency,
-            "view_seconds": release.profile.events.view_seconds,
+            "view_seconds": view_seconds(release),
         }
         for part in ("events", "families"):
             (self.folder / part).mkdir(parents=True)
@@ -109,7 +109,7 @@ class _Site:
 
     def write_events(self) -> None:
         ranks = {row: rank for rank, row in enumerate(self.selection.strangest, start=1)}
-        rows, charts = self.selection.rows, view_charts(self.release.profile)
+        rows, charts = self.selection.rows, view_charts(self.release)
         for row, picture in zip(rows, pictured(self.release, rows), strict=True):
             stem = f"events/{file_stem(picture.event['event_id'])}"
             (self.folder / f"{stem}.png").write_bytes(picture.views)

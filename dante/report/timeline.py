@@ -48,8 +48,8 @@ def calendar_chart(time: TimeAxis) -> Chart:
 
 
 def rate_chart(time: TimeAxis, events: pl.DataFrame) -> Chart:
-    """Events per analysed hour. Time that was not analysed has no bar, not a bar of zero."""
-    bins = time.bins(int(np.clip(len(events) / 4, 6, 80)))
+    """Events per analysed hour, detectors side by side. Time not analysed has no bar at all."""
+    bins = time.bins(int(np.clip(len(events) / 4, 10, 60)))
     series = {}
     for ifo, spans in time.analysed.items():
         live = covered(spans, *bins.T)
@@ -58,8 +58,10 @@ def rate_chart(time: TimeAxis, events: pl.DataFrame) -> Chart:
         series[ifo] = time.position(bins[shown]), 3600 * counts[shown] / live[shown]
     highest = max(rates.max(initial=0) for _, rates in series.values())
     chart = _chart(time, linear_axis("Events per analysed hour", 0, 1.1 * highest), 190)
-    for ifo, (places, rates) in series.items():
-        chart.bars(places[:, 0], places[:, 1], rates, detector_colour(ifo))
+    for slot, (ifo, (places, rates)) in enumerate(series.items()):
+        width = (places[:, 1] - places[:, 0]) / len(series)
+        left = places[:, 0] + slot * width
+        chart.bars(left, left + width, rates, detector_colour(ifo))
         chart.legend[ifo] = detector_colour(ifo)
     return chart
 
