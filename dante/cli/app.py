@@ -19,7 +19,7 @@ for command in (
     scan.scan,
     show.show,
     similar.similar,
-    show.show, similar.similar, verify.verify,
+    verify.verify,
     download.download,
     deploy.deploy,
     prune.prune,
