@@ -1,6 +1,7 @@
 """The exported files, opened by hveto and gwpy."""
 
 import re
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -102,3 +103,10 @@ def test_a_catalogue_without_events_still_says_what_was_analysed(tmp_path):
     write_exports(tmp_path, EVENTS.clear(), FAMILIES.clear(), WINDOWS)
     analysed = SegmentList.read(tmp_path / "segments/L1-ANALYSED.txt", format="segwizard")
     assert seconds(analysed) == [(0, 200)]
+
+
+def test_the_manuals_example_runs(folder, monkeypatch, capsys):
+    manual = (Path(__file__).parents[1] / "docs/catalogue.md").read_text()
+    monkeypatch.chdir(folder)
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
+    assert capsys.readouterr().out == "5 triggers; 17.0 s flagged\n"

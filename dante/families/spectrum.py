@@ -92,7 +92,9 @@ def _changes(
         *_line_changes(now, before, noise, frequencies),
         *_band_changes(now, before, noise),
     ):
-        for bins in _runs(shown.any(axis=0), gap=NARROWEST_BAND if kind == "band" else 0):
+        for bins in _runs(
+            np.flatnonzero(shown.any(axis=0)), gap=NARROWEST_BAND if kind == "band" else 0
+        ):
             shards = shown[:, bins].any(axis=1)
             sizes = np.where(shown[shards, bins], sign * change[shards, bins], np.nan)
             size = np.nanmedian(sizes) if kind == "band" else np.median(np.nanmax(sizes, axis=1))
@@ -152,10 +154,9 @@ def _widened(levels: Levels) -> Levels:
     return ndimage.maximum_filter1d(levels, 3, axis=-1)
 
 
-def _runs(mask: NDArray[np.bool_], gap: int) -> list[slice]:
-    """The runs of true values, bridging up to `gap` false ones."""
-    true = np.flatnonzero(mask)
-    parts = np.split(true, np.flatnonzero(np.diff(true) > gap + 1) + 1)
+def _runs(bins: NDArray[np.intp], gap: int) -> list[slice]:
+    """The runs in rising `bins`, bridging up to `gap` missing ones."""
+    parts = np.split(bins, np.flatnonzero(np.diff(bins) > gap + 1) + 1)
     return [slice(part[0], part[-1] + 1) for part in parts if len(part)]
 
 
