@@ -94,6 +94,20 @@ def test_a_line_that_wandered_since_a_brief_reference_is_no_change(tmp_path):
     assert len(spectrum_changes(catalogue, release(tmp_path / "none", [Noise(7)]))) == 1
 
 
+@dataclass(frozen=True)
+class Louder(Noise):
+    factor: float = 1.0
+
+    def asd(self, frequencies, time):
+        return super().asd(frequencies, time) * self.factor
+
+
+@pytest.mark.parametrize(("factor", "rows"), [(2.1, 0), (2.8, 1)])
+def test_the_whole_spectrum_may_drift_further_than_a_band(tmp_path, factor, rows):
+    catalogue = release(tmp_path / "after", [Louder(10, factor=factor)], seconds=64)
+    assert len(spectrum_changes(catalogue, release(tmp_path, [Noise(11)], seconds=64))) == rows
+
+
 def test_a_detector_that_the_reference_lacks_has_no_changes(tmp_path, reference):
     catalogue = release(tmp_path, [Noise(8, lines=COMB)], ifo="V1")
     assert spectrum_changes(catalogue, reference).rows() == []

@@ -17,6 +17,7 @@ from dante.release.schema import polars_schema
 LINE_CHANGE = math.log(1.5)
 BAND_CHANGE = math.log(2.0)
 """The smallest changes that are reported. All levels are logarithms of amplitude spectra."""
+OVERALL_DRIFT = math.log(1.25)
 BEYOND_ORDINARY = math.log(1.25)
 ORDINARY = (0.05, 0.95)
 """The quantiles of the reference's shards between which its own spectrum drifted."""
@@ -136,15 +137,20 @@ def _band_changes(now: _Spectra, before: _Spectra, noise: Levels) -> Iterator[_F
     low, typical, high = _quantiles(before.continuum, (ORDINARY[0], 0.5, ORDINARY[1]))
     change = now.continuum - typical
     least = np.maximum(BAND_CHANGE, BEYOND_ORDINARY + CONTINUUM_SCATTER * noise)
+    # A brief reference shows no drift of its own, so some of the whole spectrum's is forgiven.
+    overall = _quantiles(change.T, 0.5).clip(-OVERALL_DRIFT, OVERALL_DRIFT)[:, None]
     for sign, ordinary in ((1, high), (-1, low)):
         unusual = sign * (now.continuum - ordinary) > BEYOND_ORDINARY
+        size = sign * change - np.maximum(sign * overall, 0)
         # On the steep seismic wall a running median smooths nothing, so a band must be wide.
-        wide = ndimage.grey_opening(unusual & (sign * change > least), (1, NARROWEST_BAND))
-        yield "band", sign, change, wide
+        cores = ndimage.grey_opening(unusual & (size > least), (1, NARROWEST_BAND))
+        # Its shoulders belong to it, or noise would cut a band near the limit into pieces.
+        shoulders = unusual & (size > least - BEYOND_ORDINARY)
+        yield "band", sign, change, ndimage.binary_propagation(cores, np.ones((1, 3)), shoulders)
 
 
 def _quantiles(levels: Levels, shares: float | tuple[float, ...]) -> Levels:
-    """Over the shards that know each frequency."""
+    """Of each column's known values."""
     ordered = np.sort(levels, axis=0)  # NaN goes last; np.nanquantile is far slower
     last = np.maximum(np.isfinite(levels).sum(axis=0) - 1, 0)
     return ordered[np.rint(np.multiply.outer(shares, last)).astype(int), np.arange(len(last))]
