@@ -11,13 +11,14 @@ import torch
 from torch import Tensor
 
 from dante.profile import EventSettings, ScanSettings
-from dante.signal.frames import Frames
+from dante.signal.frames import Frames, noise_frame
 from dante.signal.render import excess_energy, pixel_frequencies
 from dante.strain.spans import Span
 
 REACH = 8
 """Seconds on each side of the peak that a portrait can show."""
 COLUMNS_PER_SECOND = 56
+COLUMNS = 2 * REACH * COLUMNS_PER_SECOND
 SIZE = 112
 BLUR = 2.5
 """Pixels: the deviation of the Gaussian smoothing, in time and in frequency."""
@@ -26,6 +27,10 @@ MARGIN = 0.5
 TILT = 0.75
 """Rows are weighted by this power of frequency: a sweep leaves less in each tile as it rises."""
 DYNAMIC_RANGE = 20
+LOUDEST = 35.0
+"""A louder event is dimmed to this total SNR, or it would show detail that its like lack."""
+FAINTEST_PEAK = 3.0
+"""In units of the noise's energy. A long, diffuse event is not dimmed below it."""
 
 
 def portraits(frame: Frames, extent: Span, settings: EventSettings) -> Tensor:
@@ -35,32 +40,58 @@ def portraits(frame: Frames, extent: Span, settings: EventSettings) -> Tensor:
     so shows its shape at any duration; the others have the widths in `settings`.
     """
     scan, device = frame.whitener.scan, frame.white.device
-    columns = 2 * REACH * COLUMNS_PER_SECOND
-    times = (torch.arange(columns, device=device) + 0.5) / COLUMNS_PER_SECOND - REACH
+    times = (torch.arange(COLUMNS, device=device) + 0.5) / COLUMNS_PER_SECOND - REACH
     own = (times > extent.start - MARGIN) & (times < extent.end + MARGIN)
-    shown = Span(scan.frame / 2, scan.frame / 2).padded(REACH)
-    planes = torch.cat([excess_energy(frame, plane, shown, columns) for plane in settings.planes])
+    energy, times = _energy(frame, settings.planes)[..., own], times[own]
     frequencies, smoothing = _frequency_axis(scan, device)
-    energy, times = smoothing @ planes[..., own], times[own]
     qs = torch.tensor([frame.tiling.qs[plane] for plane in settings.planes], device=device)
 
-    def denoised(at: Tensor, blur: float, deviations: float) -> Tensor:
+    def denoised(energy: Tensor, at: Tensor, blur: float, deviations: float) -> Tensor:
         """[plane, frequency, time] at the times `at`, smoothed over `blur` seconds."""
-        smooth = energy @ _gaussian(times[:, None] - at, blur) / COLUMNS_PER_SECOND
+        smooth = smoothing @ energy @ _gaussian(times[:, None] - at, blur) / COLUMNS_PER_SECOND
         noise = deviations * _noise_deviation(frequencies, qs, blur, scan)[..., None]
         # The second term allows for the long tail of a mean of few tiles.
-        return (smooth - noise - noise**2 / 3).clamp_(min=0) * frequencies[:, None] ** TILT
+        return (smooth - noise - noise**2 / 3).clamp_(min=0)
 
-    middle, spread = _moments(denoised(times, 0.05, deviations=3), times)
+    clear = denoised(energy, times, 0.05, deviations=3)
+    tilt = frequencies[:, None] ** TILT
+    middle, spread = _moments(clear * tilt, times)
+    hertz = frequencies * math.log(scan.band[1] / scan.band[0]) / SIZE
+    snr_squared = 2 * float(clear.mean(0).sum(-1) @ hertz) / COLUMNS_PER_SECOND
+    kept = max(LOUDEST**2 / max(snr_squared, 1), FAINTEST_PEAK / max(float(clear.max()), 1e-6))
+    if kept < 1:
+        # Each event gets other noise, or loud ones would share their specks and form a family.
+        noise = _noise_energy(scan, settings.planes, device).roll(int(frame.starts[0]), -1)
+        energy = _dimmed(energy, kept, noise[..., own])
+
     offsets = (torch.arange(SIZE, device=device) + 0.5) / SIZE - 0.5
-    images = torch.stack(
+    images = tilt * torch.stack(
         [
-            denoised(middle + offsets * width, max(BLUR * width / SIZE, 0.012), deviations=2)
+            denoised(energy, middle + offsets * width, max(BLUR * width / SIZE, 0.012), 2)
             for width in (max(6 * spread, 0.5), *settings.portrait_seconds)
         ]
     )
     peaks = images.amax((1, 2, 3), keepdim=True).clamp(min=1e-6)
     return torch.log1p(DYNAMIC_RANGE * images / peaks) / math.log1p(DYNAMIC_RANGE)
+
+
+def _energy(frame: Frames, planes: tuple[int, ...]) -> Tensor:
+    """Energy above the noise's mean, around the frame's middle: [plane, frequency, time]."""
+    middle = frame.whitener.scan.frame / 2
+    shown = Span(middle, middle).padded(REACH)
+    return torch.cat([excess_energy(frame, plane, shown, COLUMNS) for plane in planes])
+
+
+@cache
+def _noise_energy(scan: ScanSettings, planes: tuple[int, ...], device: torch.device) -> Tensor:
+    return _energy(noise_frame(scan, device), planes)
+
+
+def _dimmed(energy: Tensor, kept: float, noise: Tensor) -> Tensor:
+    """The event with the share `kept` of its energy, and the scatter that it would then have."""
+    # A tile of signal energy s has the variance 1 + 2 s, of which scaling keeps too little.
+    lost_variance = 1 - kept**2 + 2 * kept * (1 - kept) * energy.clamp(min=0)
+    return kept * energy + lost_variance.sqrt() * noise * (energy != 0)
 
 
 def _moments(energy: Tensor, times: Tensor) -> tuple[float, float]:

@@ -16,7 +16,7 @@ from dante.signal.whiten import fade, median_asd, whiten, whitening_response
 from dante.strain.checks import quiet_level
 from dante.strain.spans import Span
 from dante.strain.stretches import Stretch
-from dante.strain.windows import Block
+from dante.strain.windows import Block, plan_blocks
 
 MEDIAN_SAMPLES = 2048
 """A row's median is taken over no more than twice this many tiles, evenly spread."""
@@ -135,6 +135,16 @@ def transform(block: Block, scan: ScanSettings, device: torch.device) -> tuple[F
     first = int((block.windows[0].start - starts[0] - scan.padding) // scan.window)
     frames = Frames(starts, white, energies, tiling, noise, whitener)
     return frames[first : first + len(block.windows)], rms
+
+
+@cache
+def noise_frame(scan: ScanSettings, device: torch.device) -> Frames:
+    """One frame of Gaussian noise, the same everywhere."""
+    samples = np.random.default_rng(0).standard_normal(3 * scan.frame * FULL_RATE)
+    stretch = Stretch(-float(scan.frame), FULL_RATE, samples)
+    (block,) = plan_blocks([stretch], Span(0, scan.window), scan)
+    frames, _ = transform(block, scan, device)
+    return frames
 
 
 def _joined(values: Tensor, rate: float, scan: ScanSettings, stride: int = 1) -> Tensor:

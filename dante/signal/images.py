@@ -8,13 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dante.profile import FULL_RATE, PATCH_SIZE, ScanSettings
-from dante.signal.frames import Frames, transform
+from dante.profile import PATCH_SIZE, ScanSettings
+from dante.signal.frames import Frames, noise_frame, transform
 from dante.signal.render import brightness, reached_pixels, significance
 from dante.signal.tiles import Tiling
 from dante.strain.spans import Span
-from dante.strain.stretches import Stretch
-from dante.strain.windows import Block, plan_blocks
+from dante.strain.windows import Block
 
 
 @dataclass(frozen=True)
@@ -70,9 +69,5 @@ def live_patches(live: Tensor) -> Tensor:
 
 @cache
 def _filler(scan: ScanSettings, device: torch.device) -> Tensor:
-    samples = np.random.default_rng(0).standard_normal(3 * scan.frame * FULL_RATE)
-    stretch = Stretch(-float(scan.frame), FULL_RATE, samples)
-    (block,) = plan_blocks([stretch], Span(0, scan.window), scan)
-    frames, _ = transform(block, scan, device)
     # Capped, since a bright speck beside live pixels would raise their patch in every window.
-    return window_significance(frames, scan).clamp(max=scan.floor + 4)
+    return window_significance(noise_frame(scan, device), scan).clamp(max=scan.floor + 4)
