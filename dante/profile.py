@@ -140,7 +140,7 @@ class EventSettings:
 @dataclass(frozen=True)
 class FamilySettings:
     dimensions: int = 24
-    smallest: int = 5
+    smallest: int = 7
     """Events in the smallest family."""
     seed: int = 42
 

@@ -2,72 +2,97 @@
 
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 from prefect import get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 
 from dante.detect.calibration import Calibration
 from dante.expectations.release import check_catalogue
-from dante.families.catalogue import find_families
-from dante.hashing import value_hash
-from dante.release.arrays import write_array
-from dante.release.coverage import require_enough_good_time, seconds
+from dante.families.interpret import Outside, interpret
+from dante.families.labels import read_labels, read_names
+from dante.gwosc.events import Merger, fetch_mergers, shipped_mergers
+from dante.gwosc.source import GwoscSource
+from dante.hashing import file_hash, value_hash
+from dante.release.checksums import problems
+from dante.release.coverage import require_enough_good_time
+from dante.release.exports import write_exports
+from dante.release.listing import versions
 from dante.release.provenance import provenance_record, threshold_record
-from dante.release.publish import publish, write_record
-from dante.release.read import INDEXES, THRESHOLDS, Release
+from dante.release.publish import publish, published, write_record
+from dante.release.read import INDEXES, LINEAGE, THRESHOLDS, Release
 from dante.release.reference import reference_record
-from dante.release.schema import FORMAT_VERSION, TABLES, polars_schema
-from dante.release.shards import EVENT_ARRAYS, FinishedShards
+from dante.release.schema import FORMAT_VERSION
+from dante.release.shards import FinishedShards
 from dante.report.site import write_report
+from dante.strain.plan import Plan
+from dante.strain.spans import Span
 from dante.tasks.job import Job
-from dante.tasks.plan import read_plan
+from dante.tasks.plan import FrozenPlan, read_plan
+from dante.tasks.retries import PERSISTENT
 from dante.tasks.scan import shard_folders
 
 
-@task(name="Find families", cache_policy=NO_CACHE)
+@task(name="Find families", **PERSISTENT)
 def build_catalogue(job: Job, plan_folder: Path) -> Path:
-    """A folder with all of a release that does not depend on its version, named by fingerprint."""
+    """A folder with all of a release that does not depend on its version, or the release itself."""
     frozen = read_plan(plan_folder)
     plan, folders = frozen.plan, shard_folders(job, frozen)
+    previous = _latest_intact(job.store.releases / plan.dataset)
+    outside = Outside(
+        reference=Release(frozen.reference) if frozen.reference else None,
+        predecessor=Release(previous) if previous else None,
+        mergers=_mergers(job, plan),
+        labels=read_labels(job.labels) if job.labels else None,
+        names=read_names(job.names) if job.names else None,
+    )
+    reference = outside.reference.provenance["fingerprint"] if outside.reference else None
+    fingerprint = value_hash(
+        (FORMAT_VERSION, job.profile.hash, plan.dataset, plan.skips, reference, outside.mergers),
+        [(file.name, file.checksum) for file in plan.files],
+        [folder.name for folder in folders],
+        [file_hash(path) if path else None for path in (job.labels, job.names)],
+    )
+    if unchanged := published(job.store, plan.dataset, fingerprint):
+        return unchanged
 
     def write(folder: Path) -> None:
         shards = FinishedShards(plan, folders)
         require_enough_good_time(shards.windows, plan.files)
-        descriptors = np.concatenate(list(shards.rows("descriptors")))
-        live_hours = seconds(shards.windows) / 3600
-        events, families = find_families(
-            shards.events, descriptors, live_hours, job.profile.families
-        )
+        shards.write(folder)
+        _write_calibrations(folder, job, frozen, shards.windows)
+        tables, ids_given = interpret(Release(folder), outside, job.profile.families)
+        for name, table in tables.items():
+            table.write_parquet(folder / f"{name}.parquet")
+        merger_times = [merger.time for merger in outside.mergers]
+        write_exports(folder, tables["events"], tables["families"], shards.windows, merger_times)
+        lineage = {"fingerprint": fingerprint, "reference": reference, "ids_given": ids_given}
+        write_record(lineage, folder / LINEAGE)
 
-        tables = {
-            "windows": shards.windows,
-            "shards": shards.table,
-            "events": events,
-            "families": families,
-        }
-        for name in TABLES:
-            tables.get(name, polars_schema(name).to_frame()).write_parquet(
-                folder / f"{name}.parquet"
-            )
-        for name in (*EVENT_ARRAYS, "spectra"):
-            write_array(folder, name, shards.rows(name))
-        thresholds = {}
-        for ifo, key in frozen.calibrations.items():
-            calibration = Calibration.load(job.store.calibration(key))
-            calibration.save_arrays(folder / INDEXES / ifo)
-            own = shards.windows.filter(pl.col("ifo") == ifo)
-            thresholds[ifo] = threshold_record(calibration.threshold, own)
-        write_record(thresholds, folder / THRESHOLDS)
-
-    inputs = [(file.name, file.checksum) for file in plan.files]
-    keys = [folder.name for folder in folders]
-    fingerprint = value_hash(
-        FORMAT_VERSION, job.profile.hash, plan.dataset, plan.skips, inputs, keys
-    )
-    folder = job.store.catalogue(fingerprint)
+    folder = job.store.catalogue(f"{fingerprint}-{previous.name}" if previous else fingerprint)
     job.store.ensure(folder, write)
     return folder
+
+
+def _latest_intact(dataset: Path) -> Path | None:
+    newest_first = (dataset / version for version in reversed(versions(dataset)))
+    return next((folder for folder in newest_first if not problems(folder)), None)
+
+
+def _mergers(job: Job, plan: Plan) -> list[Merger]:
+    """Those in the plan's time. A run on a folder needs no network."""
+    span = Span(min(s.span.start for s in plan.shards), max(s.span.end for s in plan.shards))
+    if isinstance(job.source, GwoscSource):
+        return fetch_mergers(span)
+    return [merger for merger in shipped_mergers() if span.start <= merger.time <= span.end]
+
+
+def _write_calibrations(folder: Path, job: Job, frozen: FrozenPlan, windows: pl.DataFrame) -> None:
+    thresholds = {}
+    for ifo, key in frozen.calibrations.items():
+        calibration = Calibration.load(job.store.calibration(key))
+        calibration.save_arrays(folder / INDEXES / ifo)
+        thresholds[ifo] = threshold_record(calibration.threshold, windows.filter(ifo=ifo))
+    write_record(thresholds, folder / THRESHOLDS)
 
 
 @task(name="Check the catalogue", cache_policy=NO_CACHE)
@@ -80,8 +105,9 @@ def publish_release(job: Job, plan_folder: Path, catalogue: Path) -> Path:
     frozen = read_plan(plan_folder)
     reference = reference_record(job.store, frozen.reference) if frozen.reference else None
     devices = Release(catalogue).table("shards")["device"].unique().sort().to_list()
+    fingerprint = Release(catalogue).record(LINEAGE)["fingerprint"]
     provenance = provenance_record(
-        frozen.plan, job.profile, catalogue.name, devices, plan_folder.name, reference
+        frozen.plan, job.profile, fingerprint, devices, plan_folder.name, reference
     )
     folder = publish(job.store, catalogue, provenance, write_report)
     get_run_logger().info("The release is %s", folder)

@@ -1,66 +1,161 @@
-"""Sorting events into families, and summing each family up."""
+"""Sorting a release's events into families, giving those their ids, and summing each one up."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from dante.families.cluster import NO_FAMILY, cluster, stability
+from dante.families.cluster import EDGE_RATIO, group, join, stability
+from dante.families.landmarks import NO_FAMILY, Descriptors, Labels
+from dante.families.lineage import inherit
+from dante.families.novelty import Knowledge
 from dante.profile import FamilySettings
 from dante.release.read import Release
-from dante.release.schema import conform
+from dante.release.schema import conform, polars_schema
 
 EXEMPLARS = 6
+NEW_BELOW = 0.05
+"""The median novelty_p of a new family."""
+
+
+@dataclass(frozen=True)
+class History:
+    """What earlier releases hand down to this one."""
+
+    knowledge: Knowledge | None = None
+    """The reference's."""
+    families: pl.DataFrame = field(default_factory=polars_schema("families").to_frame)
+    """The predecessor's."""
+    family_ids: pl.Series | None = None
+    """For each event, its family in the predecessor."""
+    ids_given: int = 0
+    """The highest number in any id so far, so that none is used twice."""
+
+
+@dataclass(frozen=True)
+class Sorted:
+    events: pl.DataFrame
+    families: pl.DataFrame
+    changes: pl.DataFrame
+    """What appeared, vanished or merged."""
+    ids_given: int
 
 
 def find_families(
-    events: pl.DataFrame, descriptors: NDArray[Any], live_hours: float, settings: FamilySettings
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The events with their `family_id`, and the families, largest first."""
-    labels = cluster(descriptors, settings)
-    stabilities = stability(descriptors, labels, settings)
-    sizes = np.bincount(labels[labels != NO_FAMILY])
-    ids, rows = {}, []
-    for rank, label in enumerate(np.argsort(-sizes, kind="stable").tolist(), start=1):
-        ids[label] = f"F{rank:03d}"
-        members = events.filter(labels == label)
-        cosines = _cosines_to_mean(descriptors[labels == label])
+    events: pl.DataFrame,
+    descriptors: Descriptors,
+    clear: NDArray[np.bool_],
+    live_hours: float,
+    history: History,
+    settings: FamilySettings,
+) -> Sorted:
+    """`clear` marks the events that score above every quiet window, as few false alarms do."""
+    knowledge = history.knowledge or Knowledge.nothing(descriptors.shape[1])
+    labels = group(descriptors, clear, knowledge.landmarks, settings)
+    stabilities = stability(descriptors, clear, knowledge.landmarks, settings, labels)
+    ids, merged, ids_given = _identify(labels, knowledge, history)
+    events = events.with_columns(
+        family_id=_id_column(labels, ids),
+        novelty_p=pl.Series(knowledge.novelty_p(descriptors), nan_to_null=True),
+    )
+
+    known, handed_down = (_by_id(table) for table in (knowledge.families, history.families))
+    rows = []
+    for label in sorted(set(labels.tolist()) - {NO_FAMILY}):
+        inside, family_id = labels == label, ids[label]
+        members = events.filter(inside)
+        earlier = known.get(family_id) or handed_down.get(family_id, {})
+        if family_id in known:
+            status = "noise" if earlier["status"] == "noise" else "known"
+        else:
+            status = _status(members, clear[inside], earlier.get("status"), history)
         rows.append(
             {
-                "family_id": ids[label],
-                "status": "baseline",
-                "size": len(members),
+                "family_id": family_id,
+                "status": status,
+                "first_release": earlier.get("first_release"),
                 "rate_per_hour": len(members) / live_hours,
-                "frequency": members["frequency"].median(),
-                "duration": (members["tend"] - members["tstart"]).median(),
-                "snr": members["snr"].median(),
-                "cohesion": float(cosines.mean()),
-                "stability": stabilities[label],
-                "exemplars": " ".join(members["event_id"][np.argsort(-cosines)[:EXEMPLARS]]),
+                "stability": stabilities.get(label),
+                **_typical(members, descriptors[inside]),
             }
         )
-    family_ids = pl.Series([ids.get(label) for label in labels.tolist()], dtype=pl.String)
-    return events.with_columns(family_id=family_ids), conform(pl.DataFrame(rows), "families")
+    families = conform(pl.DataFrame(rows, infer_schema_length=None), "families")
+    families = families.sort("size", "family_id", descending=[True, False])
+    return Sorted(events, families, _changes(families, merged, history), ids_given)
 
 
-def assign(events: pl.DataFrame, descriptors: NDArray[Any], release: Release) -> pl.DataFrame:
-    """Put each event into the release's nearest family, if it is as close as the members are."""
-    known = np.asarray(release.array("descriptors")[:])
-    family_ids = np.full(len(events), None)
-    best = np.zeros(len(events))
-    for family in release.families["family_id"]:
-        members = known[(release.events["family_id"] == family).fill_null(False).to_numpy()]
-        cosines = descriptors.astype(np.float32) @ _mean_direction(members)
-        joins = (cosines >= _cosines_to_mean(members).min()) & (cosines > best)
-        family_ids[joins], best[joins] = family, cosines[joins]
-    return events.with_columns(family_id=pl.Series(family_ids.tolist(), dtype=pl.String))
+def assign(events: pl.DataFrame, descriptors: Descriptors, release: Release) -> pl.DataFrame:
+    """The events with their family, label and novelty in `release`. No family is founded."""
+    knowledge = Knowledge.of(release)
+    labels = np.full(len(events), NO_FAMILY)
+    join(labels, descriptors, knowledge.landmarks, EDGE_RATIO)
+    return events.with_columns(
+        family_id=_id_column(labels, dict(enumerate(release.families["family_id"]))),
+        label=_id_column(labels, dict(enumerate(release.families["label"]))),
+        novelty_p=pl.Series(knowledge.novelty_p(descriptors), nan_to_null=True),
+    )
 
 
-def _mean_direction(descriptors: NDArray[Any]) -> NDArray[np.float32]:
+def _identify(
+    labels: Labels, knowledge: Knowledge, history: History
+) -> tuple[dict[int, str], dict[str, str], int]:
+    """Ids by label, the ids into which earlier families merged, and the highest number given."""
+    ids, merged = dict(enumerate(knowledge.families["family_id"])), {}
+    if history.family_ids is not None:
+        inherited = inherit(pl.Series(labels).replace(NO_FAMILY, None), history.family_ids, ids)
+        ids, merged = inherited.ids, inherited.merged
+    sizes = np.bincount(labels[labels != NO_FAMILY])
+    unnamed = [n for n in np.argsort(-sizes, kind="stable").tolist() if sizes[n] and n not in ids]
+    ids |= {label: f"F{n:03d}" for n, label in enumerate(unnamed, start=history.ids_given + 1)}
+    return ids, {old: ids[label] for old, label in merged.items()}, history.ids_given + len(unnamed)
+
+
+def _status(
+    members: pl.DataFrame, clear: NDArray[np.bool_], was: str | None, history: History
+) -> str:
+    """Of a family that the reference does not have."""
+    if clear.mean() < 0.5:
+        return "noise"
+    if history.knowledge is None:
+        return "baseline"
+    # A reference with too few events to judge by knows no shape.
+    strange = np.median(members["novelty_p"].fill_null(0).to_numpy()) < NEW_BELOW
+    return "new" if strange or was == "new" else "known"
+
+
+def _typical(members: pl.DataFrame, descriptors: Descriptors) -> dict[str, Any]:
     mean = descriptors.mean(0, dtype=np.float32)
-    return np.asarray(mean / np.linalg.norm(mean))
+    cosines = np.einsum("ij,j->i", descriptors, mean / np.linalg.norm(mean), dtype=np.float32)
+    return {
+        "size": len(members),
+        "frequency": members["frequency"].median(),
+        "duration": (members["tend"] - members["tstart"]).median(),
+        "snr": members["snr"].median(),
+        "cohesion": float(cosines.mean()),
+        "exemplars": " ".join(members["event_id"][np.argsort(-cosines)[:EXEMPLARS]]),
+    }
 
 
-def _cosines_to_mean(descriptors: NDArray[Any]) -> NDArray[np.float32]:
-    return np.asarray(descriptors.astype(np.float32) @ _mean_direction(descriptors))
+def _changes(families: pl.DataFrame, merged: dict[str, str], history: History) -> pl.DataFrame:
+    """Against the reference or, without one, the predecessor."""
+    if history.knowledge is None and history.family_ids is None:
+        return polars_schema("changes").to_frame()
+    before = set((history.knowledge or history).families["family_id"])
+    now = set(families["family_id"])
+    rows = [
+        *((family_id, "appeared", None) for family_id in sorted(now - before)),
+        *((family_id, "vanished", None) for family_id in sorted(before - now - set(merged))),
+        *((family_id, "merged", into) for family_id, into in sorted(merged.items())),
+    ]
+    columns = dict.fromkeys(("family_id", "change", "merged_into"), pl.String)
+    return conform(pl.DataFrame(rows, columns, orient="row"), "changes")
+
+
+def _id_column(labels: Labels, ids: dict[int, str]) -> pl.Series:
+    return pl.Series([ids.get(label) for label in labels.tolist()], dtype=pl.String)
+
+
+def _by_id(families: pl.DataFrame) -> dict[str, dict[str, Any]]:
+    return {family["family_id"]: family for family in families.iter_rows(named=True)}

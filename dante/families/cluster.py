@@ -1,40 +1,135 @@
-"""Families as dense clusters of descriptors."""
+"""Families as dense clusters of descriptors.
 
-from typing import Any
+Events join the known families first. HDBSCAN then looks at a bounded sample of the rest, beside
+the landmarks of the families so far, and only a cluster that stands apart from those founds a
+family. That repeats, so a rare family is found among a million events without clustering them all.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dante.families.landmarks import (
+    MOST_LANDMARKS,
+    NO_FAMILY,
+    Descriptors,
+    Labels,
+    Landmarks,
+    balanced_rows,
+    landmarks_of,
+)
 from dante.profile import FamilySettings
 
-NO_FAMILY = -1
+SAMPLE_SIZE = 3000
+MOST_ROUNDS = 6
 RESAMPLES = 10
+CORE_RATIO, EDGE_RATIO = 1.15, 1.5
+"""How far beyond its members' spacing a family takes events: before new ones form, and after."""
+APART = 0.4
+"""The median distance from the families so far at which a cluster is a family of its own."""
 
-Labels = NDArray[np.int64]
+
+def group(
+    descriptors: Descriptors, clear: NDArray[np.bool_], known: Landmarks, settings: FamilySettings
+) -> Labels:
+    """Label each event with one of the `known` families, a higher number, or NO_FAMILY.
+
+    The first families are founded by `clear` events: faint ones of any shape look alike, and
+    would link them all.
+    """
+    random = np.random.default_rng(settings.seed)
+    labels = np.full(len(descriptors), NO_FAMILY)
+    first_new = known.labels.max(initial=NO_FAMILY) + 1
+    landmarks = known
+    strangeness = join(labels, descriptors, landmarks, CORE_RATIO)
+    for round_number in range(MOST_ROUNDS):
+        left = np.flatnonzero((labels == NO_FAMILY) & (clear | (round_number > 0)))
+        rows = _sample(left, strangeness[left], random)
+        labels[rows] = _found(descriptors[rows].astype(np.float32), landmarks, settings)
+        founded = labels.max(initial=NO_FAMILY) > landmarks.labels.max(initial=NO_FAMILY)
+        if founded:
+            members = np.flatnonzero(labels >= first_new)
+            chosen = members[balanced_rows(labels[members], MOST_LANDMARKS, settings.seed)]
+            landmarks = known + landmarks_of(descriptors, labels, chosen)
+            strangeness = join(labels, descriptors, landmarks, CORE_RATIO)
+        if round_number > 0 and (not founded or len(rows) == len(left)):
+            break
+    join(labels, descriptors, landmarks, EDGE_RATIO)
+    return labels
 
 
-def cluster(descriptors: NDArray[Any], settings: FamilySettings) -> Labels:
-    """A family number or NO_FAMILY for each descriptor: [event, feature] to [event]."""
+def join(
+    labels: Labels, descriptors: Descriptors, landmarks: Landmarks, ratio: float
+) -> NDArray[np.float32]:
+    """Put events of no family into the nearest within `ratio`, and give their strangeness."""
+    strangeness = np.zeros(len(labels), np.float32)
+    if families := landmarks.members:
+        left = np.flatnonzero(labels == NO_FAMILY)
+        placed = families.place(descriptors if len(left) == len(labels) else descriptors[left])
+        labels[left] = np.where(placed.ratios <= ratio, placed.labels, NO_FAMILY)
+        strangeness[left] = placed.strangeness
+    return strangeness
+
+
+def _sample(
+    rows: NDArray[np.int64], strangeness: NDArray[np.float32], random: np.random.Generator
+) -> NDArray[np.int64]:
+    """The strangest, among whom a rare family would be, and as many others."""
+    shuffled = random.permutation(len(rows))
+    ranked = shuffled[np.argsort(-strangeness[shuffled], kind="stable")]
+    half = SAMPLE_SIZE // 2
+    return np.sort(rows[np.concatenate([ranked[:half], random.permutation(ranked[half:])[:half]])])
+
+
+def _found(vectors: NDArray[np.float32], landmarks: Landmarks, settings: FamilySettings) -> Labels:
+    """Labels for `vectors`: the families of `landmarks`, or the next numbers."""
+    labels = np.full(len(vectors), NO_FAMILY)
+    if len(vectors) < settings.smallest:
+        return labels
+    beside = balanced_rows(landmarks.labels, SAMPLE_SIZE, settings.seed)
+    clusters = _dense_clusters(np.concatenate([vectors, landmarks.vectors[beside]]), settings)
+    own, theirs = clusters[: len(vectors)], clusters[len(vectors) :]
+    sizes = np.bincount(own[own != NO_FAMILY])
+    for cluster in np.argsort(-sizes, kind="stable"):
+        members = own == cluster
+        if landmarks.members and sizes[cluster]:
+            placed = landmarks.members.place(vectors[members])
+            shared = ((theirs == cluster) & (landmarks.labels[beside] != NO_FAMILY)).sum()
+            if shared > sizes[cluster] / 3 or np.median(placed.distances) < APART:
+                labels[members] = placed.labels
+                continue
+        if sizes[cluster] >= settings.smallest:
+            labels[members] = landmarks.labels.max(initial=NO_FAMILY) + 1
+            landmarks += Landmarks(vectors[members], labels[members])
+    return labels
+
+
+def _dense_clusters(vectors: NDArray[np.float32], settings: FamilySettings) -> Labels:
     from sklearn.cluster import HDBSCAN
     from sklearn.decomposition import PCA
 
-    if len(descriptors) < 2 * settings.smallest:
-        return np.full(len(descriptors), NO_FAMILY)
-    reduce = PCA(min(settings.dimensions, len(descriptors) - 1), random_state=settings.seed)
-    points = reduce.fit_transform(descriptors.astype(np.float32))
-    return np.asarray(HDBSCAN(settings.smallest, copy=True).fit_predict(points))
+    reduce = PCA(min(settings.dimensions, len(vectors) - 1), random_state=settings.seed)
+    points = reduce.fit_transform(vectors)
+    return HDBSCAN(settings.smallest, min_samples=3, copy=True).fit_predict(points)
 
 
-def stability(descriptors: NDArray[Any], labels: Labels, settings: FamilySettings) -> list[float]:
-    """For each family, the mean Jaccard overlap with its best match when a fifth is left out."""
+def stability(
+    descriptors: Descriptors,
+    clear: NDArray[np.bool_],
+    known: Landmarks,
+    settings: FamilySettings,
+    labels: Labels,
+) -> dict[int, float]:
+    """Each family's mean Jaccard overlap with its best match, over bootstraps of `group`."""
     random = np.random.default_rng(settings.seed)
-    overlaps = np.full((RESAMPLES, labels.max(initial=NO_FAMILY) + 1), np.nan)
-    for trial in overlaps:
-        kept = random.random(len(labels)) < 0.8
-        again = cluster(descriptors[kept], settings)
+    sample = balanced_rows(labels, SAMPLE_SIZE, settings.seed)
+    overlaps: dict[int, list[float]] = {}
+    for _ in range(RESAMPLES):
+        # An event drawn twice would be a dense spot of its own, so it counts once.
+        rows = np.unique(random.choice(sample, len(sample)))
+        again = group(descriptors[rows], clear[rows], known, settings)
         sizes = np.bincount(again[again != NO_FAMILY], minlength=1)
-        for family in np.unique(labels[kept & (labels != NO_FAMILY)]):
-            members = again[labels[kept] == family]
+        for family in set(labels[rows].tolist()) - {NO_FAMILY}:
+            members = again[labels[rows] == family]
             shared = np.bincount(members[members != NO_FAMILY], minlength=len(sizes))
-            trial[family] = np.max(shared / (len(members) + sizes - shared))
-    return list(np.nanmean(overlaps, axis=0))
+            overlaps.setdefault(family, []).append(np.max(shared / (len(members) + sizes - shared)))
+    return {family: float(np.mean(values)) for family, values in overlaps.items()}

@@ -13,8 +13,8 @@ from dante.errors import DanteError
 from dante.release.checksums import MANIFEST, require_none
 from dante.release.datapackage import DESCRIPTOR
 from dante.release.listing import latest
-from dante.release.partial import copy_problems, is_partial
 from dante.release.moment import NEARBY, Moment, moment
+from dante.release.partial import copy_problems, is_partial
 from dante.release.schema import FORMAT_VERSION
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 PROVENANCE = "provenance.json"
 THRESHOLDS = "thresholds.json"
+LINEAGE = "lineage.json"
 INDEXES = "index"
 
 

@@ -86,7 +86,7 @@ TABLES = {
     ),
     "changes": (
         FAMILY_ID._replace(description="Family"),
-        Column("change", "string", "Since the reference: appeared, vanished, merged, rose or fell"),
+        Column("change", "string", "appeared, vanished, merged, rose or fell"),
         IFO._replace(description="Detector in which the rate rose or fell"),
         Column("merged_into", "string", "The family that its events now belong to"),
         Column("min_snr", "number", "The SNR above which both releases' events were counted"),

@@ -49,16 +49,26 @@ class FinishedShards:
             (shard.ifo, *shard.span, folder.name, (folder / "device").read_text())
             for shard, folder in zip(plan.shards, folders, strict=True)
         ]
-        self.table = pl.DataFrame(rows, polars_schema("shards"), orient="row")
+        self._table = pl.DataFrame(rows, polars_schema("shards"), orient="row")
         self.windows = all_windows(plan, windows)
         joined = join_parts(table_events(pl.concat(parts)))
-        self.events = event_table([event for _, event in joined])
+        self._events = event_table([event for _, event in joined])
         # Parts are in order of detector and time, so the loudest ones are in the events' order.
         loudest = np.zeros(sum(map(len, parts)), dtype=bool)
         loudest[[position for position, _ in joined]] = True
         self._loudest = np.split(loudest, np.cumsum([len(part) for part in parts])[:-1])
 
-    def rows(self, name: str) -> Iterator[NDArray[Any]]:
+    def write(self, folder: Path) -> None:
+        """Write the tables and arrays into the folder of a release."""
+        tables = {"windows": self.windows, "shards": self._table, "events": self._events}
+        for name, table in tables.items():
+            table.write_parquet(folder / f"{name}.parquet")
+        from dante.release.arrays import write_array
+
+        for name in (*EVENT_ARRAYS, "spectra"):
+            write_array(folder, name, self._rows(name))
+
+    def _rows(self, name: str) -> Iterator[NDArray[Any]]:
         """One of EVENT_ARRAYS, or `spectra`, a shard at a time."""
         for folder, loudest in zip(self.folders, self._loudest, strict=True):
             with np.load(folder / "arrays.npz") as arrays:

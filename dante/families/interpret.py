@@ -1,0 +1,88 @@
+"""All that a catalogue says of its events beyond where they are."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from dante.families.catalogue import History, find_families
+from dante.families.coincidence import coincidence
+from dante.families.labels import apply_labels
+from dante.families.lineage import match_events
+from dante.families.mergers import known_gw
+from dante.families.novelty import Knowledge
+from dante.families.rates import family_rates, rate_changes
+from dante.families.spectrum import spectrum_changes
+from dante.gwosc.events import Merger
+from dante.profile import FamilySettings
+from dante.release.coverage import seconds
+from dante.release.read import LINEAGE, Release
+from dante.release.schema import polars_schema
+
+
+@dataclass(frozen=True)
+class Outside:
+    """What a catalogue draws on besides its own scan."""
+
+    reference: Release | None
+    predecessor: Release | None
+    mergers: Sequence[Merger]
+    labels: pl.DataFrame | None
+    names: Mapping[str, str] | None
+
+
+def interpret(
+    scanned: Release, outside: Outside, settings: FamilySettings
+) -> tuple[dict[str, pl.DataFrame], int]:
+    """Tables by name, and the highest number in a family id. `scanned` has no families yet."""
+    reference, predecessor = outside.reference, outside.predecessor
+    events = scanned.events.with_columns(
+        coincidence=coincidence(scanned), known_gw=known_gw(scanned.events, outside.mergers)
+    )
+    numbers = [old.record(LINEAGE)["ids_given"] for old in (reference, predecessor) if old]
+    history = History(Knowledge.of(reference) if reference else None, ids_given=max([0, *numbers]))
+    if predecessor:
+        earlier = match_events(events, predecessor.events)
+        events = events.with_columns(event_id=earlier["event_id"].fill_null(events["event_id"]))
+        # Under another reference, the same id meant another family.
+        if _reference_of(predecessor) == (
+            reference.provenance["fingerprint"] if reference else None
+        ):
+            history = replace(
+                history, families=predecessor.families, family_ids=earlier["family_id"]
+            )
+        else:
+            predecessor = None
+
+    descriptors = np.asarray(scanned.array("descriptors")[:])
+    hours = seconds(scanned.windows) / 3600
+    found = find_families(events, descriptors, clear_of_noise(scanned), hours, history, settings)
+    events, families = apply_labels(
+        found.events, found.families, outside.labels, outside.names, reference, predecessor
+    )
+    tables = {
+        "events": events,
+        "families": families,
+        "rates": family_rates(events, scanned.windows, families["family_id"].to_list()),
+        "changes": found.changes,
+        "spectrum_changes": polars_schema("spectrum_changes").to_frame(),
+    }
+    if reference:
+        before, after = (reference.events, reference.windows), (events, scanned.windows)
+        moved = rate_changes(before, after, reference.families["family_id"].to_list())
+        tables["changes"] = pl.concat([found.changes, moved])
+        tables["spectrum_changes"] = spectrum_changes(scanned, reference)
+    return tables, found.ids_given
+
+
+def clear_of_noise(release: Release) -> NDArray[np.bool_]:
+    """Which events score above every window of their detector's background."""
+    sizes = {ifo: stated["background_windows"] for ifo, stated in release.thresholds.items()}
+    background = pl.col("ifo").replace_strict(sizes, return_dtype=pl.Int64)
+    return release.events.select(pl.col("p_value") * (background + 1) < 1.5).to_series().to_numpy()
+
+
+def _reference_of(release: Release) -> str | None:
+    return release.record(LINEAGE)["reference"]

@@ -1,0 +1,100 @@
+"""Landmarks: a bounded sample of events that stands for their families, however large those are."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+NO_FAMILY = -1
+MOST_LANDMARKS = 4000
+NEIGHBOURS = 5
+ROWS_AT_ONCE = 4096
+
+Descriptors = NDArray[Any]
+"""Unit vectors: [event, feature]."""
+Labels = NDArray[np.int64]
+"""A family's number, or NO_FAMILY: [event]."""
+
+
+class Placement(NamedTuple):
+    """Where events lie among landmarks; each array is [event]."""
+
+    labels: Labels
+    """The family of most of the three nearest."""
+    distances: NDArray[np.float32]
+    """The mean to the three nearest."""
+    ratios: NDArray[np.float32]
+    """That distance over the landmarks' own spacing there: about 1 inside a family."""
+
+    @property
+    def strangeness(self) -> NDArray[np.float32]:
+        """Distance alone would single out noisy shapes, and the ratio alone tight families."""
+        return self.distances * self.ratios
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    vectors: NDArray[np.float32]
+    labels: Labels
+
+    def __bool__(self) -> bool:
+        """Whether there are enough to place an event among."""
+        return len(self.labels) > NEIGHBOURS
+
+    def __add__(self, other: "Landmarks") -> "Landmarks":
+        return Landmarks(
+            np.concatenate([self.vectors, other.vectors]),
+            np.concatenate([self.labels, other.labels]),
+        )
+
+    @cached_property
+    def members(self) -> "Landmarks":
+        """Those that are in a family."""
+        return Landmarks(
+            self.vectors[self.labels != NO_FAMILY], self.labels[self.labels != NO_FAMILY]
+        )
+
+    @cached_property
+    def spacings(self) -> NDArray[np.float32]:
+        return self._nearest(self.vectors, np.arange(len(self.labels)))[1].mean(1)
+
+    def place(self, descriptors: Descriptors, selves: NDArray[np.int64] | None = None) -> Placement:
+        """`selves` gives, for events that are landmarks, the one to ignore; -1 for the others."""
+        nearest, distances = self._nearest(descriptors, selves)
+        first, second, third = self.labels[nearest[:, :3]].T
+        mean = distances[:, :3].mean(1)
+        # Copies of one injection can make a spacing of nearly zero.
+        spacing = np.maximum(self.spacings[nearest].mean(1), 0.1)
+        return Placement(np.where(second == third, second, first), mean, mean / spacing)
+
+    def _nearest(
+        self, descriptors: Descriptors, selves: NDArray[np.int64] | None
+    ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+        """The nearest landmarks and their distances, nearest first: [event, NEIGHBOURS]."""
+        nearest = np.empty((len(descriptors), NEIGHBOURS), np.int64)
+        cosines = np.empty(nearest.shape, np.float32)
+        for first in range(0, len(descriptors), ROWS_AT_ONCE):
+            part = slice(first, first + ROWS_AT_ONCE)
+            products = descriptors[part].astype(np.float32) @ self.vectors.T
+            rows = np.arange(len(products))
+            if selves is not None:
+                products[rows[selves[part] >= 0], selves[part][selves[part] >= 0]] = -1
+            for rank in range(NEIGHBOURS):  # several times faster than a partition
+                nearest[part, rank] = best = products.argmax(1)
+                cosines[part, rank] = products[rows, best]
+                products[rows, best] = -1
+        return nearest, np.sqrt(np.maximum(2 - 2 * cosines, 0))
+
+
+def balanced_rows(labels: Labels, most: int, seed: int) -> NDArray[np.int64]:
+    """At most `most` sorted rows, at random, taking the large families down first."""
+    order = np.random.default_rng(seed).permutation(len(labels))
+    order = order[np.argsort(labels[order], kind="stable")]
+    rank_in_family = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
+    return np.sort(order[np.argsort(rank_in_family, kind="stable")[:most]])
+
+
+def landmarks_of(descriptors: Descriptors, labels: Labels, rows: NDArray[np.int64]) -> Landmarks:
+    return Landmarks(np.asarray(descriptors[rows], dtype=np.float32), labels[rows])

@@ -1,0 +1,52 @@
+"""What a dataset's previous version hands down. Times carry it, as descriptors may have changed."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+
+@dataclass(frozen=True)
+class Inheritance:
+    ids: dict[int, str]
+    """For a family's number here, the earlier family that it continues."""
+    merged: dict[str, int]
+    """For an earlier family that none continues, the number of the one that took its events."""
+
+
+def match_events(events: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:
+    """For each event, `event_id` and `family_id` of the earlier one that peaked inside it."""
+    old = earlier.select("ifo", "event_id", "family_id", then="time").sort("then")
+    peaks = events.select("ifo", "time", "tstart", "tend").with_row_index().sort("time")
+    nearest = peaks.join_asof(
+        old, left_on="time", right_on="then", by="ifo", strategy="nearest", check_sortedness=False
+    )
+    # Events do not overlap, so no earlier one is inside two.
+    inside = pl.col("then").is_between("tstart", "tend")
+    return nearest.sort("index").select(pl.when(inside).then(pl.col("event_id", "family_id")))
+
+
+def inherit(numbers: pl.Series, earlier_ids: pl.Series, fixed: dict[int, str]) -> Inheritance:
+    """Match families by the events that they share. Those in `fixed` have their ids already.
+
+    `numbers` and `earlier_ids` give each event's family now and before, or null.
+    """
+    pairs = pl.DataFrame({"number": numbers, "id": earlier_ids}).drop_nulls()
+    shared = (
+        pairs.group_by("number", "id")
+        .len()
+        .sort("len", "id", "number", descending=[True, False, False])
+    )
+    shared = shared.with_columns(
+        most_of_old=pl.col("len") > pl.col("len").sum().over("id") / 2,
+        most_of_new=pl.col("len") > pl.col("len").sum().over("number") / 2,
+    )
+    ids, merged = dict(fixed), {}
+    for number, earlier, _, most_of_old, most_of_new in shared.iter_rows():
+        if earlier in ids.values():
+            continue
+        if number not in ids and (most_of_old or most_of_new):
+            ids[number] = earlier
+        elif most_of_old:
+            merged[earlier] = number
+    continued = set(ids.values())
+    return Inheritance(ids, {old: number for old, number in merged.items() if old not in continued})
