@@ -1,11 +1,11 @@
 """The embedding work, calibration and scan: in this process, or in groups on the GPU pool."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from prefect import flow, get_run_logger
-from prefect.futures import PrefectConcurrentFuture, as_completed
+from prefect.futures import PrefectFuture, as_completed
 from prefect.task_runners import ThreadPoolTaskRunner
 
 from dante.errors import DanteError
@@ -25,6 +25,9 @@ SCAN_THREADS = 2
 JOBS_IN_QUEUE = 32
 """For one release. The pool's own limit says how many of them run."""
 FAILURES_NAMED = 20
+
+Work = dict[PrefectFuture[Any], list[Shard]]
+"""Submitted tasks, each with the shards that it is to finish."""
 
 
 @flow(name="dante-embed")
@@ -50,7 +53,7 @@ def embed_here(job: Job, plan_folder: Path, labels: Sequence[str] | None = None)
     files = (file for shard in shards for file in _files_read_by(shard, job))
     with job.source.prefetch(files), ThreadPoolTaskRunner[Any](SCAN_THREADS) as threads:
         shared = {"job": job, "reference": frozen.reference}
-        scans = {
+        scans: Work = {
             threads.submit(
                 scan_shard, {**shared, "shard": shard, "calibration": calibrations[shard.ifo]}
             ): [shard]
@@ -66,7 +69,7 @@ def embed_on_gpu_pool(job: Job, plan_folder: Path) -> None:
         on_gpu_pool(job, plan_folder, [], f"Calibrate {', '.join(frozen.calibrations)}")
     shards, size = unfinished_shards(job, frozen), job.request.shards_per_job
     with ThreadPoolTaskRunner[Any](JOBS_IN_QUEUE) as threads:
-        jobs = {}
+        jobs: Work = {}
         for group in (shards[first : first + size] for first in range(0, len(shards), size)):
             parameters = {
                 "job": job,
@@ -95,7 +98,7 @@ def _files_read_by(shard: Shard, job: Job) -> list[StrainFile]:
     return [file for file in shard.files if any(map(context.overlaps, file.science))]
 
 
-def _finish(work: Mapping[PrefectConcurrentFuture[Any], Sequence[Shard]]) -> None:
+def _finish(work: Work) -> None:
     """Wait for all of `work`: a failure stops nothing else, and then each culprit is named."""
     get_run_logger().info("Shards to scan: %d", sum(map(len, work.values())))
     seconds = {future: sum(s.science_seconds for s in shards) for future, shards in work.items()}

@@ -134,8 +134,10 @@ def test_a_poll_sees_added_and_revised_files_and_revised_flags(gwosc, store):
 
 def test_failing_files_are_named_and_stay_excluded_until_revised(run_flow, gwosc, store):
     lost = [list_file(gwosc, "O4a", cell) for cell in (4, 6)]
+    assert list(store.rglob("*.hdf5"))
     with pytest.raises(DanteError) as failure:
-        run_flow("O4a", store)
+        run_flow("O4a", store, cache_gb=0.01)
+    assert not list(store.rglob("*.hdf5")), "a small cache has to make room"
     assert [line.split(":")[0] for line in str(failure.value).splitlines()] == lost
 
     release = open_release(run_flow("O4a", store, exclude=lost))

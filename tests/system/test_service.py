@@ -66,6 +66,12 @@ def gwosc():
         yield standin
 
 
+@pytest.fixture(autouse=True)
+def healthy_gwosc(gwosc):
+    """A test that fails must not leave its faults to the next."""
+    gwosc.heal()
+
+
 @pytest.fixture(scope="module")
 def old_files(gwosc):
     """S6: three shards, which GWOSC has before any poll."""
@@ -207,12 +213,13 @@ def test_retry_in_the_browser_scans_only_the_failed_shard(
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page()
-        page.set_default_timeout(1000 * PATIENCE / 10)
+        page.set_default_timeout(1000 * PATIENCE / 5)
         page.route(lambda url: not url.startswith(service.url), lambda route: route.abort())
         page.goto(f"{service.url}/runs/flow-run/{release['id']}")
-        page.get_by_role("button", name="Retry").click()
+        page.get_by_role("button", name="Open menu").first.click()
+        page.get_by_role("menuitem", name="Retry").click()
         with page.expect_response(re.compile("set_state")):
-            page.get_by_role("dialog").get_by_role("button", name="Retry").click()
+            page.get_by_role("alertdialog").get_by_role("button", name="Retry").click()
     service.finish(release)
     assert newly_scanned(tmp_path, before) == [("H1", -8 * CELL)]
     assert_same_catalogue(tmp_path, undisturbed)
@@ -238,35 +245,64 @@ def test_two_workers_share_a_run_and_outlast_a_killed_job(
     assert_same_catalogue(tmp_path, undisturbed)
 
 
+def test_polls_never_overlap(service, gwosc, tmp_path):
+    gwosc.requests.clear()
+    gwosc.fail("/api/v2/runs", "throttle")
+    first = service.launch("poll", store=str(tmp_path), follow=None)
+    wait_for(lambda: gwosc.requests, "the first poll to ask GWOSC")
+    service.finish(service.launch("poll", store=str(tmp_path), follow=None), "CANCELLED")
+    gwosc.heal()
+    service.finish(first)
+
+
 def test_a_gpu_job_without_a_gpu_fails_clearly(service, tmp_path):
     release = service.launch("release", source="S6", store=str(tmp_path), device="cuda")
     assert "device cuda: no such GPU was found" in service.finish(release, "FAILED")
     assert not scanned(tmp_path)
 
 
-def test_a_run_whose_machine_vanishes_is_marked_crashed(service):
+def test_only_a_run_whose_heartbeats_stop_is_marked_crashed(service):
     automations = service.ask("POST", "/automations/filter", {})
     (watch,) = (each for each in automations if each["name"] == CRASH_SILENT_RUNS)
     trigger = {key: value for key, value in watch["trigger"].items() if key != "id"}
-    hasty = {"name": "hasty", "trigger": {**trigger, "within": 10}, "actions": watch["actions"]}
+    hasty = {"name": "hasty", "trigger": {**trigger, "within": 15}, "actions": watch["actions"]}
     hasty = service.ask("POST", "/automations/", hasty)
     deployment = service.deployment("audit")["id"]
     path = f"/deployments/{deployment}/create_flow_run"
-    run = service.ask("POST", path, {"state": {"type": "RUNNING"}})
-    related = {
-        "prefect.resource.id": f"prefect.deployment.{deployment}",
-        "prefect.resource.role": "deployment",
-    }
-    heartbeat = {
-        "id": str(uuid.uuid4()),
-        "occurred": datetime.now(UTC).isoformat(),
-        "event": "prefect.flow-run.heartbeat",
-        "resource": {"prefect.resource.id": f"prefect.flow-run.{run['id']}"},
-        "related": [related],
-    }
+    running = {"state": {"type": "RUNNING"}}
+    finished, alive, silent = (service.ask("POST", path, running) for _ in range(3))
+
+    def beat(run):
+        related = {
+            "prefect.resource.id": f"prefect.deployment.{deployment}",
+            "prefect.resource.role": "deployment",
+        }
+        event = {
+            "id": str(uuid.uuid4()),
+            "occurred": datetime.now(UTC).isoformat(),
+            "event": "prefect.flow-run.heartbeat",
+            "resource": {"prefect.resource.id": f"prefect.flow-run.{run['id']}"},
+            "related": [related],
+        }
+        service.ask("POST", "/events", [event])
+
+    def complete(run):
+        service.ask("POST", f"/flow_runs/{run['id']}/set_state", {"state": {"type": "COMPLETED"}})
+
+    def has_crashed(run):
+        beat(alive)
+        return service.refreshed(run)["state_type"] == "CRASHED"
+
     try:
-        service.ask("POST", "/events", [heartbeat])
-        assert service.finish(run, "CRASHED") == "Its worker is gone."
+        beat(finished)
+        complete(finished)
+        beat(alive)
+        beat(silent)
+        wait_for(lambda: has_crashed(silent), "the silent run's crash")
+        assert not has_crashed(alive)
+        # Its later heartbeats must have renewed the watch, and not ended it.
+        service.finish(alive, "CRASHED")
+        service.finish(finished, "COMPLETED")
     finally:
         service.ask("DELETE", f"/automations/{hasty['id']}")
 
