@@ -146,7 +146,7 @@ class FamilySettings:
 
     def __post_init__(self) -> None:
         _require(self.dimensions > 0, "dimensions must exceed 0")
-        _require(self.smallest > 1, "smallest must exceed 1")
+        _require(self.smallest > 5, "smallest must exceed 5")
 
 
 @dataclass(frozen=True)

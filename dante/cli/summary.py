@@ -10,6 +10,7 @@ from dante.detect.calibration import Threshold
 from dante.progress import console
 from dante.release.coverage import ANALYSED, seconds, skipped_seconds
 from dante.release.read import Release
+from dante.report.text import duration, figure
 
 FAMILIES_SHOWN = 12
 
@@ -23,12 +24,16 @@ def print_release(release: Release, is_new: bool) -> None:
     table = _table("Family", "Status", "Events", "Per hour", "Hz", "Seconds", "SNR", "Stability")
     for family in release.families.head(FAMILIES_SHOWN).iter_rows(named=True):
         figures = ("rate_per_hour", "frequency", "duration", "snr", "stability")
-        cells = (_figure(family[name]) for name in figures)
+        cells = (figure(family[name]) for name in figures)
         table.add_row(family["family_id"], family["status"], f"{family['size']:,}", *cells)
     if table.rows:
         console.print(table)
     unassigned = release.events["family_id"].null_count()
     console.print(f"Families: {len(release.families)}. Events in none: {unassigned:,}.")
+    if reference := release.provenance["reference"]:
+        new = release.families.filter(status="new")["family_id"]
+        console.print(f"New since {reference['name']}: {', '.join(new) or 'no family'}.")
+    console.print(f"Report: {release.path / 'report' / 'index.html'}", soft_wrap=True)
 
 
 def print_detectors(
@@ -44,18 +49,18 @@ def print_detectors(
         )
         table.add_row(
             ifo,
-            _duration(seconds(own)),
+            duration(seconds(own)),
             f"{(events['ifo'] == ifo).sum():,}",
-            f"about {_figure(made.false_alarm_rate * len(own.filter(ANALYSED)))}",
+            f"about {figure(made.false_alarm_rate * len(own.filter(ANALYSED)))}",
             "Gaussian" if made.nominal else "native",
             rate,
         )
     console.print(table)
     skipped = skipped_seconds(windows)
     if absent := skipped.pop("no_data", 0):
-        console.print(f"No data: {_duration(absent)} between and around the strain.")
+        console.print(f"No data: {duration(absent)} between and around the strain.")
     if skipped:
-        reasons = (f"{_duration(length)} {reason}" for reason, length in skipped.items())
+        reasons = (f"{duration(length)} {reason}" for reason, length in skipped.items())
         console.print(f"Skipped: {', '.join(reasons)}.")
     if any(made.nominal for made in thresholds.values()):
         console.print(
@@ -69,16 +74,3 @@ def _table(first: str, *others: str) -> Table:
     for heading in others:
         table.add_column(heading, justify="right")
     return table
-
-
-def _figure(value: float | None) -> str:
-    if value is None:
-        return ""
-    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
-
-
-def _duration(length: float) -> str:
-    for unit, size in (("days", 86_400), ("h", 3600), ("min", 60)):
-        if length >= 3 * size:
-            return f"{length / size:,.1f} {unit}"
-    return f"{length:.3g} s"

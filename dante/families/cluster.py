@@ -14,6 +14,7 @@ from dante.families.landmarks import (
     Descriptors,
     Labels,
     Landmarks,
+    Placement,
     balanced_rows,
     landmarks_of,
 )
@@ -26,6 +27,8 @@ CORE_RATIO, EDGE_RATIO = 1.15, 1.5
 """How far beyond its members' spacing a family takes events: before new ones form, and after."""
 APART = 0.4
 """The median distance from the families so far at which a cluster is a family of its own."""
+FARTHEST = 0.65
+"""No member of a family lies farther from its neighbours."""
 
 
 def group(
@@ -65,9 +68,15 @@ def join(
     if families := landmarks.members:
         left = np.flatnonzero(labels == NO_FAMILY)
         placed = families.place(descriptors if len(left) == len(labels) else descriptors[left])
-        labels[left] = np.where(placed.ratios <= ratio, placed.labels, NO_FAMILY)
+        labels[left] = _within(placed, ratio)
         strangeness[left] = placed.strangeness
     return strangeness
+
+
+def _within(placed: Placement, ratio: float) -> Labels:
+    return np.where(
+        (placed.ratios <= ratio) & (placed.distances <= FARTHEST), placed.labels, NO_FAMILY
+    )
 
 
 def _sample(
@@ -95,7 +104,7 @@ def _found(vectors: NDArray[np.float32], landmarks: Landmarks, settings: FamilyS
             placed = landmarks.members.place(vectors[members])
             shared = ((theirs == cluster) & (landmarks.labels[beside] != NO_FAMILY)).sum()
             if shared > sizes[cluster] / 3 or np.median(placed.distances) < APART:
-                labels[members] = placed.labels
+                labels[members] = _within(placed, EDGE_RATIO)
                 continue
         if sizes[cluster] >= settings.smallest:
             labels[members] = landmarks.labels.max(initial=NO_FAMILY) + 1
@@ -109,7 +118,13 @@ def _dense_clusters(vectors: NDArray[np.float32], settings: FamilySettings) -> L
 
     reduce = PCA(min(settings.dimensions, len(vectors) - 1), random_state=settings.seed)
     points = reduce.fit_transform(vectors)
-    return HDBSCAN(settings.smallest, min_samples=3, copy=True).fit_predict(points)
+    clusters = HDBSCAN(settings.smallest, min_samples=3, copy=True).fit_predict(points)
+    spacings = Landmarks(vectors, clusters).spacings
+    if (clusters == NO_FAMILY).all():
+        # HDBSCAN finds only what splits from something else, and so never a shape that is alone.
+        clusters[spacings < APART] = 0
+    # It also keeps whatever is nearer to a cluster than the next cluster is, however far that is.
+    return np.where(spacings <= FARTHEST, clusters, NO_FAMILY)
 
 
 def stability(
