@@ -10,7 +10,7 @@ from torch import Tensor
 
 from dante.detect.calibration import Calibration, Threshold, index_hash
 from dante.detect.encoder import Encoder
-from dante.detect.excess import quiet_windows
+from dante.detect.excess import DETECTOR_LIMITS, SIMULATION_LIMITS, QuietLimits, quiet_windows
 from dante.detect.index import build_index, patch_scores
 from dante.detect.score import Background, Scale
 from dante.profile import FULL_RATE, Profile, ScanSettings
@@ -40,9 +40,10 @@ def calibrate(
     window and no spectrum. Without `ifo`, the result is a Gaussian reference.
     """
     settings = profile.calibration
+    limits = DETECTOR_LIMITS if ifo else SIMULATION_LIMITS
 
     def quiet_tokens(block: Block) -> Tensor:
-        images = _quiet_images(block, profile.scan, encoder.device, simulated=ifo is None)
+        images = _quiet_images(block, profile.scan, encoder.device, limits)
         on_quiet(len(images))
         return encoder.tokens(images, profile.scan.depth)
 
@@ -84,14 +85,12 @@ def calibrate(
 
 
 def _quiet_images(
-    block: Block, scan: ScanSettings, device: torch.device, simulated: bool
+    block: Block, scan: ScanSettings, device: torch.device, limits: QuietLimits
 ) -> Tensor:
     """The images of the block's whole, sound and quiet windows."""
     rendered = render(block, scan, device)
-    if simulated:  # quiet by construction, and the test would trim its tail
-        return rendered.images
     faults = audit_limits({"whitened_rms": np.array(rendered.whitened_rms)})
-    verdicts = zip(block.windows, faults, quiet_windows(rendered, scan), strict=True)
+    verdicts = zip(block.windows, faults, quiet_windows(rendered, scan, limits), strict=True)
     return rendered.images[
         [span.duration == scan.window and not fault and quiet for span, fault, quiet in verdicts]
     ]

@@ -1,5 +1,6 @@
 """An excess-power test that needs no encoder. It finds quiet windows, and the extent of events."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +19,17 @@ COLUMN_FLOOR = 24.0
 """A column's excess counts from here: 2.5 deviations above the mean of Gaussian noise."""
 SIGNIFICANT = 170.0
 """Gaussian noise makes such a burst in about one window in a thousand; a blip does at SNR 7."""
-QUIET_BURST, QUIET_TONE = 120.0, 14.0
+
+
+class QuietLimits(NamedTuple):
+    burst: float
+    tone: float
+
+
+DETECTOR_LIMITS = QuietLimits(burst=120.0, tone=14.0)
 """Lower would cut the noise's own tail; higher would let faint glitches raise a threshold."""
+SIMULATION_LIMITS = QuietLimits(burst=SIGNIFICANT, tone=math.inf)
+"""Simulated noise hides no faint glitch, so its tail is left nearly whole."""
 
 
 class Burst(NamedTuple):
@@ -53,7 +63,9 @@ def find_bursts(excess: NDArray[np.float32], scan: ScanSettings) -> list[Burst]:
     return bursts
 
 
-def quiet_windows(rendered: Rendered, scan: ScanSettings) -> list[bool]:
+def quiet_windows(
+    rendered: Rendered, scan: ScanSettings, limits: QuietLimits = DETECTOR_LIMITS
+) -> list[bool]:
     """Whether each window is free of bursts, and of tones that last some seconds."""
     tiling = rendered.frames.tiling
     narrowest = Channel((len(tiling.qs) - 1,), "mean")
@@ -63,6 +75,7 @@ def quiet_windows(rendered: Rendered, scan: ScanSettings) -> list[bool]:
     strongest_tones = (tones.amax(-1) - 3 * tones.median(-1).values).amax((1, 2)).tolist()
     excesses = column_excess(rendered.significance, tiling, scan)
     return [
-        tone < QUIET_TONE and all(burst.excess < QUIET_BURST for burst in find_bursts(excess, scan))
+        tone < limits.tone
+        and all(burst.excess < limits.burst for burst in find_bursts(excess, scan))
         for tone, excess in zip(strongest_tones, excesses, strict=True)
     ]
