@@ -51,7 +51,11 @@ def _unneeded_results(store: Store, open_plans: list[Path]) -> list[Path]:
             for shard in _inside(store.shards)
             if shard.name not in keys and shard.name.rpartition("-")[0] not in labels
         ),
-        *(c for c in _inside(store.catalogues) if c.name in published or not open_plans),
+        *(
+            catalogue
+            for catalogue in _inside(store.catalogues)
+            if catalogue.name.partition("-")[0] in published or not open_plans
+        ),
     ]
 
 
