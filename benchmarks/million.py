@@ -28,7 +28,9 @@ def sort(sizes: list[int], history: History) -> tuple[Sorted, np.ndarray, np.nda
             scatter = SCATTER[RANDOM.integers(len(SCATTER), size=len(rows))]
             vectors = CENTRES[shape] + 0.12 * along + 0.15 * scatter
             descriptors[rows] = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    events = conform(pl.DataFrame({"event_id": np.arange(len(shapes))}), "events")
+    events = conform(
+        pl.DataFrame({"event_id": np.arange(len(shapes)), "frequency": 100.0}), "events"
+    )
     began = time.perf_counter()
     clear = np.ones(len(shapes), bool)
     found = find_families(events, descriptors, clear, 1.0, history, DEFAULT.families)

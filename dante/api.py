@@ -14,6 +14,8 @@ from dante.detect.gaussian import gaussian_reference
 from dante.errors import DanteError
 from dante.events.event import join_parts
 from dante.families.catalogue import assign
+from dante.families.mergers import known_gw
+from dante.gwosc.events import shipped_mergers
 from dante.profile import DEFAULT, Profile
 from dante.release.coverage import require_enough_good_time
 from dante.release.read import Release, open_release
@@ -55,6 +57,10 @@ def scan(
     if release is not None and not isinstance(release, Release):
         release = open_release(release)
     profile = profile or (release.profile if release else DEFAULT)
+    if release:
+        if profile.scan_hash != release.provenance["scan_hash"]:
+            raise DanteError(f"{release.path}: made with another profile or version of the method")
+        release.array("descriptors")  # a download of the tables alone is refused before the scan
     source = LocalSource(*map(Path, paths))
     plan = make_plan(source, Selection(), profile.scan)
     calibrations = {ifo: release.calibration(ifo) for ifo in plan.detectors} if release else {}
@@ -78,6 +84,7 @@ def scan(
     require_enough_good_time(windows, plan.files)
     joined = join_parts(parts)
     events = event_table([event for _, event in joined])
+    events = events.with_columns(known_gw=known_gw(events, shipped_mergers()))
     if release:
         events = assign(events, np.concatenate(descriptors)[[row for row, _ in joined]], release)
     return Scan(events, windows, calibrations)

@@ -63,14 +63,14 @@ class ScanSettings:
         _require(min(self.window, self.fft_length, self.filter_length) > 0, "times must exceed 0")
         _require(self.context >= self.window, "context must be at least one window")
         _require(self.context % self.window == 0, "context must be a multiple of window")
+        _require(self.window.bit_count() == 1, "window must be a power of two")
         _require(self.image_size % self.window == 0, "window must divide image_size")
-        _require(self.image_size % PATCH_SIZE == 0, f"{PATCH_SIZE} must divide image_size")
-        _require(self.image_size > 0, "image_size must exceed 0")
         _require(self.padding >= self.filter_length, "padding must be at least filter_length")
         _require(0 < self.band[0] < self.band[1] <= FULL_RATE / 2, "band must rise, up to 2048")
         _require(4 <= self.q_range[0] < self.q_range[1], "q_range must rise, from 4 or more")
         _require(0 < self.mismatch < 1, "mismatch must lie between 0 and 1")
         _require(1 <= self.depth <= 12, "depth must be from 1 to 12")
+        _require(self.image_size in (224, 448), "image_size must be 224 or 448")
         _require(self.frame >= 16, "a window and its padding must last 16 s, to describe events")
 
     @property
@@ -164,6 +164,7 @@ class Profile:
             *(p for channel in self.scan.channels for p in channel.planes),
         }
         _require(planes <= set(range(count)), f"planes are numbered from 0 to {count - 1}")
+        _require(max(self.events.view_seconds) <= self.scan.frame, "a view must fit in a frame")
         _require(all(channel.planes for channel in self.scan.channels), "a channel needs a plane")
 
     @property

@@ -9,7 +9,6 @@ from prefect.cache_policies import NO_CACHE
 from dante.detect.calibration import Calibration
 from dante.expectations.release import check_catalogue
 from dante.families.interpret import Outside, interpret
-from dante.families.labels import read_labels, read_names
 from dante.gwosc.events import Merger, fetch_mergers, shipped_mergers
 from dante.gwosc.source import GwoscSource
 from dante.hashing import file_hash, value_hash
@@ -38,12 +37,13 @@ def build_catalogue(job: Job, plan_folder: Path) -> Path:
     frozen = read_plan(plan_folder)
     plan, folders = frozen.plan, shard_folders(job, frozen)
     previous = _latest_intact(job.store.releases / plan.dataset)
+    labels, names = job.read_annotations()
     outside = Outside(
         reference=Release(frozen.reference) if frozen.reference else None,
         predecessor=Release(previous) if previous else None,
         mergers=_mergers(job, plan),
-        labels=read_labels(job.labels) if job.labels else None,
-        names=read_names(job.names) if job.names else None,
+        labels=labels,
+        names=names,
     )
     reference = outside.reference.provenance["fingerprint"] if outside.reference else None
     fingerprint = value_hash(
@@ -65,8 +65,7 @@ def build_catalogue(job: Job, plan_folder: Path) -> Path:
             table.write_parquet(folder / f"{name}.parquet")
         merger_times = [merger.time for merger in outside.mergers]
         write_exports(folder, tables["events"], tables["families"], shards.windows, merger_times)
-        lineage = {"fingerprint": fingerprint, "reference": reference, "ids_given": ids_given}
-        write_record(lineage, folder / LINEAGE)
+        write_record({"fingerprint": fingerprint, "ids_given": ids_given}, folder / LINEAGE)
 
     folder = job.store.catalogue(f"{fingerprint}-{previous.name}" if previous else fingerprint)
     job.store.ensure(folder, write)

@@ -7,7 +7,10 @@ from pathlib import Path
 from threading import RLock
 from typing import TYPE_CHECKING
 
+import polars as pl
+
 from dante.detect.weights import find_weights
+from dante.families.labels import read_labels, read_names
 from dante.gwosc.cache import DownloadCache
 from dante.gwosc.source import GwoscSource
 from dante.profile import Profile
@@ -72,12 +75,20 @@ class Job:
 
     def preview(self) -> Plan:
         """The plan. Raises now what would otherwise be raised only after a server has started."""
+        self.read_annotations()
         plan = make_plan(self.source, self.selection, self.profile.scan)
         choose_reference(self.store, plan, self.profile, self.reference)
         self.store.require_writable()
         find_weights(self.weights)
         self.require_device()
         return plan
+
+    def read_annotations(self) -> tuple[pl.DataFrame | None, dict[str, str] | None]:
+        """The Gravity Spy labels and the families' names."""
+        return (
+            read_labels(self.labels) if self.labels else None,
+            read_names(self.names) if self.names else None,
+        )
 
     def require_device(self) -> None:
         if self.request.device != "auto":

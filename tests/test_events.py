@@ -1,18 +1,25 @@
 """Finding, placing and describing events, and promise 2: how the work is cut changes nothing."""
 
 import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from helpers import T0, blip, scan_stretch, strain, whole_events
+from helpers import T0, blip, scan_stretch, strain, whole_events, write_strain
 
+from dante.detect.calibration import Calibration, index_hash
 from dante.detect.encoder import Encoder
 from dante.scanner import Scanner
 from dante.simulate.glitches import Glitch, simulate
 from dante.simulate.noise import restless_noise
 from dante.simulate.waveforms import harmonic_comb, whistle
-from dante.strain.spans import Span
+from dante.strain.files import Selection
+from dante.strain.folder import LocalSource
+from dante.strain.ingest import read_ahead
+from dante.strain.plan import make_plan
+from dante.strain.spans import ALL_TIME, Span
+from dante.strain.stretches import read_strain
 
 CPU_TOLERANCE, CUDA_TOLERANCE = 1e-3, 0.25
 """Of a score near the threshold, as docs/method.md states them."""
@@ -114,6 +121,32 @@ def test_batch_size_order_and_shard_layout_change_nothing(scanner, busy):
     cuts = [Span(T0 + a, T0 + b) for a, b in ((288, 330), (224, 288), (200, 224))]
     parts = [scan_stretch(other, busy, span) for span in cuts]
     assert_same(parts[::-1], [scan_stretch(scanner, busy)], CPU_TOLERANCE)
+
+
+def test_shards_read_enough_around_them(scanner, tmp_path):
+    write_strain(tmp_path, -24, 300, [blip(-10), blip(127.9, snr=12), blip(280, snr=200)])
+    source = LocalSource(tmp_path)
+
+    def scan(shard_seconds):
+        plan = make_plan(source, Selection(), scanner.profile.scan, shard_seconds)
+        divided = read_ahead(source, plan, scanner.profile.scan)
+        return [scanner.scan(strain, described=False) for _, strain in divided]
+
+    (whole,) = read_strain(source, source.files(Selection()), ALL_TIME).stretches
+    assert_same(scan(128), [scan_stretch(scanner, whole)], CPU_TOLERANCE)
+
+
+def test_only_the_index_of_another_noise_flags_quiet_windows(scanner):
+    own = scanner.scorer.calibration
+    centroids = own.centroids[:40]  # an index that knows little of this noise
+    stated = replace(own.threshold, index_hash=index_hash(centroids, own.background))
+    both = Scanner(
+        "H1", scanner.profile, scanner.encoder, own, Calibration(stated, centroids, own.background)
+    )
+    found = scan_stretch(both, strain(0, 64))
+    analysed = [window for window in found.windows if not window.reason]
+    assert [(w.p_value > 0.01, w.reference_p_value < 0.01) for w in analysed] == [(True, True)] * 2
+    assert not found.events
 
 
 def test_half_precision_stays_within_the_tolerance_for_cuda(scanner, busy):

@@ -6,7 +6,7 @@ import pytest
 
 from dante.families import cluster
 from dante.families.catalogue import History, find_families
-from dante.families.lineage import match_events
+from dante.families.lineage import keep_event_ids, match_events, resolve_clashes
 from dante.families.novelty import Knowledge
 from dante.families.rates import family_rates, rate_changes
 from dante.profile import DEFAULT
@@ -29,9 +29,10 @@ class Draw:
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         self.descriptors = vectors.astype(np.float16)
         self.clear = np.ones(len(self.shapes), bool)
+        self.frequencies = np.full(len(self.shapes), 100.0)
 
     def sort(self, history=None):
-        events = event_rows(10.0 * np.arange(len(self.shapes)))
+        events = event_rows(10.0 * np.arange(len(self.shapes)), frequency=self.frequencies)
         return find_families(
             events, self.descriptors, self.clear, 1.0, history or History(), DEFAULT.families
         )
@@ -122,6 +123,13 @@ def test_a_family_of_false_alarms_is_noise_and_never_new():
     assert statuses(found) == {"F001": "known", "F002": "noise"}
 
 
+def test_a_faint_event_at_another_frequency_stays_out():
+    draw = Draw([40, 30], seed=13)
+    draw.clear[:2] = False
+    draw.frequencies[[0, 1]] = 110, 600
+    assert draw.sort().events["family_id"][:3].to_list() == ["F001", None, "F001"]
+
+
 def predecessor(ids, **families):
     table = conform(pl.DataFrame(families), "families")
     return History(None, table, pl.Series(ids, dtype=pl.String), ids_given=9)
@@ -148,6 +156,19 @@ def test_an_event_keeps_its_id_when_its_peak_moves():
     earlier = event_rows([10, 20, 50], family_id=pl.lit("F001"))
     matched = match_events(event_rows([10.4, 30, 49.2]), earlier)
     assert matched["event_id"].to_list() == ["H1-10.0", None, "H1-50.0"]
+
+
+def test_an_event_that_splits_again_gives_no_id_twice():
+    own, earlier = pl.Series(["H1-10", "H1-13", "H1-21"]), pl.Series([None, "H1-10", "H1-20"])
+    assert keep_event_ids(own, earlier).to_list() == ["H1-10", "H1-13", "H1-20"]
+
+
+def test_only_an_id_that_a_changed_reference_uses_otherwise_is_replaced():
+    earlier = pl.DataFrame(
+        {"family_id": ["F001", "F002", "F003"], "first_release": ["a/1", "b/1", "b/1"]}
+    )
+    reference = pl.DataFrame({"family_id": ["F001", "F002"], "first_release": ["a/1", "a/2"]})
+    assert resolve_clashes(earlier, reference, ids_given=3) == {"F002": "F004"}
 
 
 def hours(count):

@@ -7,6 +7,7 @@ import pytest
 from helpers import T0, blip, scan_stretch, strain
 
 from dante.expectations.strain import audit_windows
+from dante.simulate.glitches import draw_glitches
 from dante.strain.checks import audit_limits, cut_bad_windows
 from dante.strain.spans import Skip, Span
 from dante.strain.stretches import Strain
@@ -51,6 +52,13 @@ def test_a_loud_glitch_is_never_bad_data(scanner):
     assert cut_bad_windows(Strain([data], []), 32, audit_windows).skips == []
     found = scan_stretch(scanner, data, audit=audit_windows)
     assert {window.reason for window in found.windows} == {None, "edge"}
+
+
+def test_loud_arches_all_through_a_window_are_not_bad_data(scanner):
+    arches = draw_glitches(T0 + np.arange(30, 67, 3), ["ScatteredLight"], (1000, 1000), seed=0)
+    found = scan_stretch(scanner, strain(0, 128, arches), Span(T0 + 32, T0 + 64))
+    assert found.windows[0].flagged
+    assert found.windows[0].whitened_rms < 1.5
 
 
 def test_threads_get_their_own_verdicts():

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from dante.errors import DanteError
 from dante.profile import DEFAULT
+from dante.release.store import Store
 from dante.simulate.files import write_gwosc_file
 from dante.simulate.noise import Line, Noise
 from dante.strain.files import Selection
@@ -56,6 +57,7 @@ def test_flags_and_gaps_are_skipped_with_their_reasons(tmp_path):
     data = strain(0, 150)
     data.samples[100 * 4096] = np.nan
     data.samples[120 * 4096 : 121 * 4096] = 0
+    data.samples[134 * 4096 : 136 * 4096] = 1e-21
     flags = {
         "CBC_CAT1": [Span(T0 + 20, T0 + 30)],
         "NO_BURST_HW_INJ": [Span(T0 + 35, T0 + 40)],
@@ -73,7 +75,9 @@ def test_flags_and_gaps_are_skipped_with_their_reasons(tmp_path):
         (100, after_nan, "nan"),
         (after_nan + 2, 118, None),
         (120, 121, "dropout"),
-        (123, 148, None),
+        (123, 132, None),
+        (134, 136, "expect_strain_not_flat"),
+        (138, 148, None),
         (150, 9000, "no_data"),
         (9002, 9014, None),
     ]
@@ -112,6 +116,19 @@ def test_each_instant_is_in_one_window_for_any_gaps_and_shard_cut(quarters, cut)
     assert [span.start for span in everything] == [0, *(span.end for span in everything[:-1])]
     assert everything[-1].end == 1200
     assert merge(analysed) == [span.padded(-2) for span in spans if span.duration >= 8]
+
+
+def test_links_are_followed_and_a_store_inside_the_source_is_passed_over(tmp_path):
+    source = tmp_path / "source"
+    own = write_strain(source, 0, 8)
+    linked = write_strain(tmp_path / "elsewhere", 0, 8, ifo="L1")
+    (source / "L1").symlink_to(linked.parent)
+    (source / "loop").symlink_to(source)
+    store = Store(source / "store")
+    store.require_writable()
+    write_strain(store.work / "demo", 100, 108)
+    names = [file.name for file in LocalSource(source).files(Selection())]
+    assert names == [own.name, f"L1/{linked.name}"]
 
 
 def test_overlapping_and_float32_copies_give_one_stretch(tmp_path):

@@ -64,8 +64,8 @@ def print_detectors(
         console.print(f"Skipped: {', '.join(reasons)}.")
     if any(made.nominal for made in thresholds.values()):
         console.print(
-            "Gaussian: the threshold comes from simulated noise, as native calibration needs "
-            "more quiet time. Real noise passes it more often than the nominal share of windows."
+            "Gaussian: the threshold comes from simulated noise, and real noise passes it more "
+            "often than the nominal share of windows. A run on enough quiet time makes its own."
         )
 
 

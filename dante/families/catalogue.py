@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from dante.families.cluster import EDGE_RATIO, group, join, stability
+from dante.families.cluster import EDGE_RATIO, Candidates, group, join, stability
 from dante.families.landmarks import NO_FAMILY, Descriptors, Labels
-from dante.families.lineage import inherit
+from dante.families.lineage import inherit, numbered_id
 from dante.families.novelty import Knowledge
 from dante.profile import FamilySettings
 from dante.release.read import Release
@@ -53,8 +53,9 @@ def find_families(
 ) -> Sorted:
     """`clear` marks the events that score above every quiet window, as few false alarms do."""
     knowledge = history.knowledge or Knowledge.nothing(descriptors.shape[1])
-    labels = group(descriptors, clear, knowledge.landmarks, settings)
-    stabilities = stability(descriptors, clear, knowledge.landmarks, settings, labels)
+    candidates = Candidates(descriptors, clear, events["frequency"].to_numpy())
+    labels = group(candidates, knowledge.landmarks, settings)
+    stabilities = stability(candidates, knowledge.landmarks, settings, labels)
     ids, merged, ids_given = _identify(labels, knowledge, history)
     events = events.with_columns(
         family_id=_id_column(labels, ids),
@@ -108,7 +109,7 @@ def _identify(
         ids, merged = inherited.ids, inherited.merged
     sizes = np.bincount(labels[labels != NO_FAMILY])
     unnamed = [n for n in np.argsort(-sizes, kind="stable").tolist() if sizes[n] and n not in ids]
-    ids |= {label: f"F{n:03d}" for n, label in enumerate(unnamed, start=history.ids_given + 1)}
+    ids |= {label: numbered_id(n) for n, label in enumerate(unnamed, start=history.ids_given + 1)}
     return ids, {old: ids[label] for old, label in merged.items()}, history.ids_given + len(unnamed)
 
 

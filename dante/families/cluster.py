@@ -5,6 +5,8 @@ the landmarks of the families so far, and only a cluster that stands apart from 
 family. That repeats, so a rare family is found among a million events without clustering them all.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -27,18 +29,33 @@ CORE_RATIO, EDGE_RATIO = 1.15, 1.5
 """How far beyond its members' spacing a family takes events: before new ones form, and after."""
 APART = 0.4
 """The median distance from the families so far at which a cluster is a family of its own."""
+ROW_SPACING = 1.2
+"""The ratio of frequencies between rows of the widest tiles."""
 FARTHEST = 0.65
 """No member of a family lies farther from its neighbours."""
 
 
-def group(
-    descriptors: Descriptors, clear: NDArray[np.bool_], known: Landmarks, settings: FamilySettings
-) -> Labels:
+@dataclass(frozen=True)
+class Candidates:
+    """What the clustering knows of events; each array has a row for each."""
+
+    descriptors: Descriptors
+    clear: NDArray[np.bool_]
+    """Whether it scores above every quiet window, as few false alarms do."""
+    frequencies: NDArray[np.float64]
+    """Of the peak, in hertz."""
+
+    def __getitem__(self, rows: NDArray[np.int64]) -> "Candidates":
+        return Candidates(self.descriptors[rows], self.clear[rows], self.frequencies[rows])
+
+
+def group(events: Candidates, known: Landmarks, settings: FamilySettings) -> Labels:
     """Label each event with one of the `known` families, a higher number, or NO_FAMILY.
 
-    The first families are founded by `clear` events: faint ones of any shape look alike, and
+    The first families are founded by clear events: faint ones of any shape look alike, and
     would link them all.
     """
+    descriptors, clear = events.descriptors, events.clear
     random = np.random.default_rng(settings.seed)
     labels = np.full(len(descriptors), NO_FAMILY)
     first_new = known.labels.max(initial=NO_FAMILY) + 1
@@ -57,7 +74,18 @@ def group(
         if round_number > 0 and (not founded or len(rows) == len(left)):
             break
     join(labels, descriptors, landmarks, EDGE_RATIO)
+    _release_misfits(labels, events, settings)
     return labels
+
+
+def _release_misfits(labels: Labels, events: Candidates, settings: FamilySettings) -> None:
+    """A faint event shows little shape, so it must also peak where its family's clear ones do."""
+    for family in np.unique(labels[labels != NO_FAMILY]):
+        members = np.flatnonzero(labels == family)
+        peaks, clear = events.frequencies[members], events.clear[members]
+        if clear.sum() >= max(settings.smallest, len(members) / 2):
+            low, high = peaks[clear].min() / ROW_SPACING, peaks[clear].max() * ROW_SPACING
+            labels[members[(peaks < low) | (peaks > high)]] = NO_FAMILY
 
 
 def join(
@@ -128,11 +156,7 @@ def _dense_clusters(vectors: NDArray[np.float32], settings: FamilySettings) -> L
 
 
 def stability(
-    descriptors: Descriptors,
-    clear: NDArray[np.bool_],
-    known: Landmarks,
-    settings: FamilySettings,
-    labels: Labels,
+    events: Candidates, known: Landmarks, settings: FamilySettings, labels: Labels
 ) -> dict[int, float]:
     """Each family's mean Jaccard overlap with its best match, over bootstraps of `group`."""
     random = np.random.default_rng(settings.seed)
@@ -141,7 +165,7 @@ def stability(
     for _ in range(RESAMPLES):
         # An event drawn twice would be a dense spot of its own, so it counts once.
         rows = np.unique(random.choice(sample, len(sample)))
-        again = group(descriptors[rows], clear[rows], known, settings)
+        again = group(events[rows], known, settings)
         sizes = np.bincount(again[again != NO_FAMILY], minlength=1)
         for family in set(labels[rows].tolist()) - {NO_FAMILY}:
             members = again[labels[rows] == family]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from dante.families.catalogue import History, find_families
 from dante.families.coincidence import coincidence
 from dante.families.labels import apply_labels
-from dante.families.lineage import match_events
+from dante.families.lineage import keep_event_ids, match_events, resolve_clashes
 from dante.families.mergers import known_gw
 from dante.families.novelty import Knowledge
 from dante.families.rates import family_rates, rate_changes
@@ -43,24 +43,34 @@ def interpret(
     )
     numbers = [old.record(LINEAGE)["ids_given"] for old in (reference, predecessor) if old]
     history = History(Knowledge.of(reference) if reference else None, ids_given=max([0, *numbers]))
+    renumbered: dict[str, str] = {}
     if predecessor:
         earlier = match_events(events, predecessor.events)
-        events = events.with_columns(event_id=earlier["event_id"].fill_null(events["event_id"]))
-        # Under another reference, the same id meant another family.
-        if _reference_of(predecessor) == (
-            reference.provenance["fingerprint"] if reference else None
-        ):
-            history = replace(
-                history, families=predecessor.families, family_ids=earlier["family_id"]
+        events = events.with_columns(
+            event_id=keep_event_ids(events["event_id"], earlier["event_id"])
+        )
+        if reference:
+            renumbered = resolve_clashes(
+                predecessor.families, reference.families, history.ids_given
             )
-        else:
-            predecessor = None
+        history = replace(
+            history,
+            families=predecessor.families.with_columns(pl.col("family_id").replace(renumbered)),
+            family_ids=earlier["family_id"].replace(renumbered),
+            ids_given=history.ids_given + len(renumbered),
+        )
 
     descriptors = np.asarray(scanned.array("descriptors")[:])
     hours = seconds(scanned.windows) / 3600
     found = find_families(events, descriptors, clear_of_noise(scanned), hours, history, settings)
     events, families = apply_labels(
-        found.events, found.families, outside.labels, outside.names, reference, predecessor
+        found.events,
+        found.families,
+        outside.labels,
+        outside.names,
+        reference,
+        predecessor,
+        renumbered,
     )
     tables = {
         "events": events,
@@ -82,7 +92,3 @@ def clear_of_noise(release: Release) -> NDArray[np.bool_]:
     sizes = {ifo: stated["background_windows"] for ifo, stated in release.thresholds.items()}
     background = pl.col("ifo").replace_strict(sizes, return_dtype=pl.Int64)
     return release.events.select(pl.col("p_value") * (background + 1) < 1.5).to_series().to_numpy()
-
-
-def _reference_of(release: Release) -> str | None:
-    return release.record(LINEAGE)["reference"]

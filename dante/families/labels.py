@@ -68,16 +68,20 @@ def apply_labels(
     names: Mapping[str, str] | None,
     reference: Release | None,
     predecessor: Release | None,
+    renumbered: Mapping[str, str] | None = None,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The events with `label`, and the families with `label`, `label_purity` and `name`.
 
     What `labels` and `names` leave open comes from the predecessor, and then from the reference.
+    `renumbered` gives the present ids of those of the predecessor's families that had to change.
     """
     sources = [labels, predecessor.events if predecessor else None]
     matched = [_matched(events, source) for source in sources if source is not None]
     events = events.with_columns(label=pl.coalesce(*matched, pl.lit(None, pl.String)))
 
     earlier = [conform(old.families, "families") for old in (predecessor, reference) if old]
+    if renumbered:
+        earlier[0] = earlier[0].with_columns(pl.col("family_id").replace(renumbered))
     votes = _votes(events)
     firm = pl.col("labelled") >= FEWEST_TO_RELABEL
     given = _given_names(families, names or {})

@@ -25,6 +25,25 @@ def match_events(events: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:
     return nearest.sort("index").select(pl.when(inside).then(pl.col("event_id", "family_id")))
 
 
+def keep_event_ids(own: pl.Series, earlier: pl.Series) -> pl.Series:
+    """The earlier ids, but for one that now belongs to another event by that event's own time."""
+    kept = earlier.fill_null(own)
+    return own.zip_with(kept.is_duplicated(), kept)
+
+
+def numbered_id(number: int) -> str:
+    return f"F{number:03d}"
+
+
+def resolve_clashes(
+    earlier: pl.DataFrame, reference: pl.DataFrame, ids_given: int
+) -> dict[str, str]:
+    """Unused ids for earlier families whose own mean something else in a changed reference."""
+    both = earlier.join(reference, on="family_id", suffix="_there")
+    clashes = both.filter(pl.col("first_release") != pl.col("first_release_there"))["family_id"]
+    return {old: numbered_id(n) for n, old in enumerate(sorted(clashes), start=ids_given + 1)}
+
+
 def inherit(numbers: pl.Series, earlier_ids: pl.Series, fixed: dict[int, str]) -> Inheritance:
     """Match families by the events that they share. Those in `fixed` have their ids already.
 

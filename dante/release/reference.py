@@ -40,6 +40,7 @@ def choose_reference(store: Store, plan: Plan, profile: Profile, named: Path | N
             f"{folder}: cannot be the reference, as it was made with another profile or version "
             "of the method; run its source again, and name that release with --reference"
         )
+    reference.array("descriptors")  # a download of the tables alone is refused before the scan
     return reference.path.resolve()
 
 

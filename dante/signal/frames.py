@@ -129,7 +129,7 @@ def transform(block: Block, scan: ScanSettings, device: torch.device) -> tuple[F
     noise = _row_noise(energies, tiling, context, scan)
     seconds = _joined(white, FULL_RATE, scan).unflatten(0, (-1, FULL_RATE))
     whole = slice(math.ceil(context.start), math.floor(context.end))
-    levels = seconds[whole].square().mean(-1).sqrt().cpu().numpy()
+    levels = _broadband_rms(seconds[whole], block.stretch.rate, scan).cpu().numpy()
     rms = [quiet_level(levels, math.ceil(block.context.start), span) for span in block.windows]
 
     first = int((block.windows[0].start - starts[0] - scan.padding) // scan.window)
@@ -145,6 +145,17 @@ def noise_frame(scan: ScanSettings, device: torch.device) -> Frames:
     (block,) = plan_blocks([stretch], Span(0, scan.window), scan)
     frames, _ = transform(block, scan, device)
     return frames
+
+
+def _broadband_rms(seconds: Tensor, rate: int, scan: ScanSettings) -> Tensor:
+    """The RMS that each second's median power over the band implies: [second, sample] to [second].
+
+    The plain RMS would rise with a long train of loud arches, which is a glitch and no fault.
+    """
+    taper = torch.hann_window(FULL_RATE, device=seconds.device)
+    band = slice(math.ceil(scan.band[0]), int(min(scan.band[1], 0.45 * rate)), 2)
+    amplitudes = torch.fft.rfft(seconds * taper)[:, band].abs().median(-1).values
+    return amplitudes / (math.log(2) * taper.square().sum() * FULL_RATE / rate).sqrt()
 
 
 def _joined(values: Tensor, rate: float, scan: ScanSettings, stride: int = 1) -> Tensor:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from dante.strain.spans import Skip, Span
-from dante.strain.stretches import Strain, Stretch
+from dante.strain.stretches import NOT_FLAT, Strain, Stretch
 
 FLOOR_BAND = slice(100, 400)
 """Hertz: every detector is sensitive here, and every supported rate reaches it."""
@@ -26,7 +26,7 @@ class Limit:
 
 LIMITS = (
     Limit("expect_strain_scale", "peak_strain", highest=1e-12),
-    Limit("expect_strain_not_flat", "noise_floor", lowest=3e-25),
+    Limit(NOT_FLAT, "noise_floor", lowest=3e-25),
     Limit("expect_noise_floor_scale", "noise_floor", highest=1e-20),
     Limit("expect_whitened_unit_variance", "whitened_rms", lowest=1 / 3, highest=3.0),
 )

@@ -13,6 +13,9 @@ from dante.strain.files import Selection, StrainFile
 from dante.strain.formats import SUFFIXES, detectors_in_name, open_recording
 from dante.strain.spans import Skip, Span
 
+OWN_OUTPUT = ("work/staging", "lineage.json")
+"""What marks a store and a release, whose HDF5 files are no part of a source."""
+
 
 class LocalSource:
     """The given files, and every strain file below the given folders."""
@@ -60,16 +63,23 @@ def _find(root: Path) -> list[tuple[str, Path]]:
         return [(root.name, root)]
     if not root.is_dir():
         raise DanteError(f"{root}: no such file or folder")
-    found = [
-        (path.relative_to(root).as_posix(), path)
-        for path in sorted(root.rglob("*"))
-        if path.suffix.lower() in SUFFIXES
-        and not path.is_dir()
-        and not any(part.startswith(".") for part in path.relative_to(root).parts)
-    ]
+    found = [(path.relative_to(root).as_posix(), path) for path in _walk(root, {root})]
     if not found:
         raise DanteError(f"{root}: holds no strain file ({', '.join(SUFFIXES)})")
     return found
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """Strain files, through links too, but not in hidden folders or in DANTE's own output."""
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith("."):
+            continue
+        if not path.is_dir():
+            if path.suffix.lower() in SUFFIXES:
+                yield path
+        elif path.resolve() not in seen and not any((path / mark).exists() for mark in OWN_OUTPUT):
+            seen.add(path.resolve())
+            yield from _walk(path, seen)
 
 
 class _Header(NamedTuple):

@@ -15,6 +15,8 @@ from dante.strain.spans import Skip, Span, merge, runs, subtract
 
 # Noise never repeats a value this often, even in float32; gates and stuck channels do.
 DROPOUT_SAMPLES = 8
+NOT_FLAT = "expect_strain_not_flat"
+"""Zeros are a gap on purpose, but a channel that is stuck at another value is bad data."""
 
 
 @dataclass(frozen=True)
@@ -103,10 +105,11 @@ def _faults(stretch: Stretch) -> list[Skip]:
     samples, step = stretch.samples, 1 / stretch.rate
     missing = runs(~np.isfinite(samples), stretch.start, step)
     repeats = runs(samples[1:] == samples[:-1], stretch.start, step, DROPOUT_SAMPLES - 1)
-    return [
-        *(Skip(span, "nan") for span in missing),
-        *(Skip(Span(span.start, span.end + step), "dropout") for span in repeats),
-    ]
+    faults = [Skip(span, "nan") for span in missing]
+    for span in repeats:
+        stuck = span.duration >= 1 and 0 < abs(samples[stretch.index(span.start)]) < np.inf
+        faults.append(Skip(Span(span.start, span.end + step), NOT_FLAT if stuck else "dropout"))
+    return faults
 
 
 def _downsample(stretch: Stretch) -> Stretch:
