@@ -56,7 +56,7 @@ def server_url() -> str:
 
 def list_runs(patience: Patience = DEFAULT_PATIENCE) -> list[Run]:
     """Every run with public strain, in GPS order."""
-    runs = _ask(
+    runs = ask(
         "the list of runs",
         lambda host: map(_run, v2.fetch_runs(host=host, pagesize=PAGE_SIZE)),
         patience,
@@ -78,7 +78,7 @@ def list_files(run: str, ifo: str, span: Span, patience: Patience) -> list[Liste
     """One detector's 4 kHz HDF5 files that overlap `span`, in GPS order."""
     start = math.floor(span.start) if span.start > ALL_TIME.start else None
     end = math.ceil(span.end) if span.end < ALL_TIME.end else None
-    files = _ask(
+    files = ask(
         f"the list of {run}'s {ifo} files",
         lambda host: (
             _listed_file(result["hdf5_url"])
@@ -94,7 +94,7 @@ def list_files(run: str, ifo: str, span: Span, patience: Patience) -> list[Liste
 
 def list_segments(flag: str, span: Span, patience: Patience) -> list[Span]:
     """When in `span` a flag such as `H1_DATA` is on, as sorted spans that do not touch."""
-    segments = _ask(
+    segments = ask(
         f"the timeline {flag}",
         lambda host: (
             Span(float(start), float(end))
@@ -130,7 +130,7 @@ def _listed_file(url: str) -> ListedFile:
     return ListedFile(parts["name"], parts[0], parts["dataset"], span)
 
 
-def _ask(subject: str, query: Callable[[str], Iterable[Item]], patience: Patience) -> list[Item]:
+def ask(subject: str, query: Callable[[str], Iterable[Item]], patience: Patience) -> list[Item]:
     """Run `query`, a function of the host that calls the gwosc client, to its last page."""
     host = server_url()
     subject = f"{subject} at {host}"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gwosc.api import v2
 
-from dante.gwosc.api import PAGE_SIZE, _ask
+from dante.gwosc.api import PAGE_SIZE, ask
 from dante.gwosc.retries import DEFAULT_PATIENCE, Patience
 from dante.strain.spans import Span
 
@@ -26,7 +26,7 @@ class Merger(NamedTuple):
 def fetch_mergers(span: Span, patience: Patience = DEFAULT_PATIENCE) -> list[Merger]:
     """The mergers in `span`, in GPS order, each as its newest version has it."""
     segment = math.floor(span.start), math.ceil(span.end)
-    versions = _ask(
+    versions = ask(
         "the event catalogue",
         lambda host: (
             (int(result["version"]), Merger(result["name"], float(result["gps"])))
