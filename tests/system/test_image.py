@@ -35,10 +35,11 @@ def host_settings(secret):
 
 @pytest.fixture(scope="module")
 def buildah(tmp_path_factory):
-    """The command, with a storage of its own."""
+    """The command, with a storage of its own. Without overlay mounts, set STORAGE_DRIVER=vfs."""
     storage = tmp_path_factory.mktemp("buildah")
-    options = ["--storage-driver=vfs", f"--root={storage}/root", f"--runroot={storage}/run"]
+    options = [f"--root={storage}/root", f"--runroot={storage}/run"]
     yield lambda *arguments: output("buildah", *options, *arguments)
+    output("buildah", *options, "rm", "--all")
     shutil.rmtree(storage)
 
 
