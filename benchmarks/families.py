@@ -116,7 +116,8 @@ def report_novelty(first: Trial, second: Trial, random) -> None:
         rows = np.sort([*others[:485], *own[:15]])
         result, planted = second.sort(rows, knowledge), second.shapes[rows] == shape
         purities = [planted[members].mean() for members in new_families(result)]
-        found += [shape] * (max(purities, default=0) > 0.5)
+        if max(purities, default=0) > 0.5:
+            found.append(shape)
         spurious += sum(purity <= 0.5 for purity in purities)
         aurocs.append(roc_auc_score(planted, -result.events["novelty_p"].to_numpy()))
     print(
