@@ -1,6 +1,5 @@
 """The scheduled check that what was published is still as it was."""
 
-import json
 from pathlib import Path
 
 from prefect import flow, task
@@ -8,7 +7,7 @@ from prefect.artifacts import create_markdown_artifact
 
 from dante.errors import DanteError
 from dante.release.checksums import problems
-from dante.release.listing import LISTING, listing
+from dante.release.listing import versions
 from dante.release.store import Store
 from dante.tasks import markdown
 from dante.tasks.request import StoreFolder
@@ -20,8 +19,10 @@ PROBLEMS_NAMED = 5
 @flow(name="dante-audit")
 def audit(store: StoreFolder) -> None:
     """Check every byte of every release in the store."""
-    releases = Store(Path(store)).releases
-    found = {name: verify_release(releases, name) for name in _known_releases(releases)}
+    if not Path(store).is_dir():
+        raise DanteError(f"{store}: the store is not there; is its volume mounted?")
+    audited = Store(Path(store))
+    found = {name: verify_release(audited.releases, name) for name in _known_releases(audited)}
     rows = ((name, faults or "intact") for name, faults in found.items())
     create_markdown_artifact(markdown.table(["Release", "State"], rows), "dante-audit")
     if damaged := [f"{name}: {faults}" for name, faults in found.items() if faults]:
@@ -33,16 +34,7 @@ def verify_release(releases: Path, name: str) -> str:
     return ", ".join(problems(releases / name)[:PROBLEMS_NAMED])
 
 
-def _known_releases(releases: Path) -> list[str]:
-    """Those on disk, and those listed, so that one which has vanished is noticed too."""
-    listings = [listing(releases)] if releases.is_dir() else []
-    if (releases / LISTING).exists():
-        listings.append(json.loads((releases / LISTING).read_bytes()))
-    return sorted(
-        {
-            f"{dataset}/{version}"
-            for each in listings
-            for dataset, entry in each["datasets"].items()
-            for version in entry["versions"]
-        }
-    )
+def _known_releases(store: Store) -> list[str]:
+    """Those on disk, and those ever published, so that one which has vanished is noticed too."""
+    datasets = (*store.releases.glob("*/"), *store.ledger.glob("*/"))
+    return sorted({f"{each.name}/{version}" for each in datasets for version in versions(each)})

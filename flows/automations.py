@@ -12,22 +12,31 @@ from prefect.exceptions import ObjectNotFound
 from dante.errors import DanteError
 
 CRASH_SILENT_RUNS = "DANTE: mark silent runs as crashed"
+CRASH_UNSTARTED_RUNS = "DANTE: mark runs that never start as crashed"
 NOTIFY = "DANTE: notify of failures"
 LONGEST_SILENCE = timedelta(minutes=10)
 """A run sends a heartbeat every three minutes."""
+LONGEST_START = timedelta(hours=2)
+"""From when a worker claims a run; a pod may wait an hour for a GPU."""
 
 
 def crash_silent_runs(client: SyncPrefectClient, deployments: Iterable[UUID]) -> None:
     """Or a run that died with its machine would stay Running, and hold its place in the pool."""
-    trigger = {
-        **_runs_of(deployments),
-        "posture": "Proactive",
-        "after": _events("heartbeat"),
-        "expect": _events("heartbeat", "Completed", "Failed", "Cancelled", "Crashed"),
-        "within": LONGEST_SILENCE,
-    }
+    watches = (
+        (CRASH_SILENT_RUNS, "heartbeat", "heartbeat", LONGEST_SILENCE),
+        (CRASH_UNSTARTED_RUNS, "Pending", "Running", LONGEST_START),
+    )
     action = {"type": "change-flow-run-state", "state": "CRASHED", "message": "Its worker is gone."}
-    _apply(client, CRASH_SILENT_RUNS, trigger, action)
+    runs = _runs_of(deployments)
+    for name, after, expected, within in watches:
+        trigger = {
+            **runs,
+            "posture": "Proactive",
+            "after": _events(after),
+            "expect": _events(expected, "Completed", "Failed", "Cancelled", "Crashed"),
+            "within": within,
+        }
+        _apply(client, name, trigger, action)
 
 
 def notify_of_failures(client: SyncPrefectClient, deployments: Iterable[UUID], block: UUID) -> None:

@@ -66,9 +66,11 @@ def _apply(client: SyncPrefectClient, specification: dict[str, Any], setup: Setu
     flow: Flow[..., Any] = load_flow_from_entrypoint(specification["entrypoint"])
     parameters: dict[str, Any] = {"store": str(Path("store").resolve()), "device": FIRST_DEVICE}
     schedules = [_schedule(**schedule) for schedule in specification.get("schedules", ())]
+    kept: dict[str, Any] = {}
     with suppress(ObjectNotFound):
         existing = client.read_deployment_by_name(f"{flow.name}/{name}")
         parameters |= existing.parameters
+        kept = {"job_variables": existing.job_variables, "tags": existing.tags}
         settable = set(DeploymentScheduleCreate.model_fields)
         schedules = [
             DeploymentScheduleCreate(**schedule.model_dump(include=settable))
@@ -94,6 +96,7 @@ def _apply(client: SyncPrefectClient, specification: dict[str, Any], setup: Setu
         parameters={key: value for key, value in parameters.items() if key in known},
         parameter_openapi_schema=parameter_schema(flow).model_dump_for_openapi(),
         enforce_parameter_schema=True,
+        **kept,
     )
 
 

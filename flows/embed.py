@@ -24,7 +24,8 @@ SCAN_THREADS = 2
 """One reads the next shard while the other computes."""
 JOBS_IN_QUEUE = 32
 """For one release. The pool's own limit says how many of them run."""
-FAILURES_NAMED = 20
+MOST_FAILURES = 20
+"""So many in a row mean that the source is down, and the rest would only fail slowly too."""
 
 Work = dict[PrefectFuture[Any], list[Shard]]
 """Submitted tasks, each with the shards that it is to finish."""
@@ -103,14 +104,18 @@ def _finish(work: Work) -> None:
     get_run_logger().info("Shards to scan: %d", sum(map(len, work.values())))
     seconds = {future: sum(s.science_seconds for s in shards) for future, shards in work.items()}
     with shown_progress("Scanning", sum(seconds.values())) as advance:
-        for future in as_completed(list(work)):
-            if future.state.is_completed():
-                advance(seconds[future])
         causes: list[str] = []
-        for future in work:
+        failures_in_a_row = 0
+        for future in as_completed(list(work)):
             try:
                 future.result()
-            except DanteError as error:
+            except (DanteError, OSError) as error:
                 causes += str(error).splitlines()
+                failures_in_a_row += 1
+                if failures_in_a_row == MOST_FAILURES:
+                    break
+            else:
+                advance(seconds[future])
+                failures_in_a_row = 0
         if causes:
-            raise DanteError("\n".join(list(dict.fromkeys(causes))[:FAILURES_NAMED]))
+            raise DanteError("\n".join(list(dict.fromkeys(causes))[:MOST_FAILURES]))

@@ -6,7 +6,6 @@ from prefect import flow
 from prefect.runtime import deployment, flow_run
 
 from dante import progress
-from dante.errors import DanteError
 from dante.flows.embed import embed_here, embed_on_gpu_pool
 from dante.tasks.artifacts import show_release
 from dante.tasks.catalogue import build_catalogue, check, publish_release
@@ -20,8 +19,8 @@ from dante.tasks.request import Request, takes_fields_of
 @takes_fields_of(Request)
 def release(request: Request) -> Path:
     """Publish the catalogue of a source's noise transients, and give the release's folder."""
-    if deployment.id and not Path(request.store).is_absolute():
-        raise DanteError(f"{request.store}: workers can share only a store with an absolute path")
+    if deployment.id:
+        request.require_absolute_paths()
     job = Job.parse(request)
     calibrate_and_scan = embed_on_gpu_pool if deployment.id else embed_here
 

@@ -50,6 +50,8 @@ def _native(job: Job, plan: Plan, ifo: str) -> Calibration | None:
     order = sorted(range(len(shards)), key=lambda number: number * GOLDEN_RATIO % 1)
     samples = [partial(_own_blocks, job, shards[number]) for number in order]
     allowance = max(int(SHARE_OF_LARGE_RUN * len(shards)), SHARDS_OF_SMALL_RUN)
+    if allowance > SHARDS_OF_SMALL_RUN:  # a large run is not read twice in search of quiet time
+        del samples[allowance:]
     settings = job.profile.calibration
     wanted = settings.index_windows[1] + 2 * settings.background_windows[1]
     at_hand = sum(shards[n].science_seconds for n in order[:allowance]) / job.profile.scan.window

@@ -1,5 +1,6 @@
 """From finished shards to a published release."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
@@ -26,7 +27,7 @@ from dante.report.site import write_report
 from dante.strain.plan import Plan
 from dante.strain.spans import Span
 from dante.tasks.job import Job
-from dante.tasks.plan import FrozenPlan, read_plan
+from dante.tasks.plan import PLAN_FILE, FrozenPlan, read_plan
 from dante.tasks.retries import PERSISTENT
 from dante.tasks.scan import shard_folders
 
@@ -105,8 +106,9 @@ def publish_release(job: Job, plan_folder: Path, catalogue: Path) -> Path:
     reference = reference_record(job.store, frozen.reference) if frozen.reference else None
     devices = Release(catalogue).table("shards")["device"].unique().sort().to_list()
     fingerprint = Release(catalogue).record(LINEAGE)["fingerprint"]
+    planned = datetime.fromtimestamp((plan_folder / PLAN_FILE).stat().st_mtime, UTC)
     provenance = provenance_record(
-        frozen.plan, job.profile, fingerprint, devices, plan_folder.name, reference
+        frozen.plan, job.profile, fingerprint, devices, plan_folder.name, planned, reference
     )
     folder = publish(job.store, catalogue, provenance, write_report)
     get_run_logger().info("The release is %s", folder)

@@ -15,6 +15,7 @@ from dante.gwosc.cache import DownloadCache
 from dante.gwosc.source import GwoscSource
 from dante.profile import Profile
 from dante.profile_file import load_profile
+from dante.release.locations import filesystem
 from dante.release.reference import choose_reference
 from dante.release.store import Store
 from dante.strain.files import Selection, Source
@@ -75,13 +76,20 @@ class Job:
 
     def preview(self) -> Plan:
         """The plan. Raises now what would otherwise be raised only after a server has started."""
-        self.read_annotations()
+        self.check_side_inputs()
         plan = make_plan(self.source, self.selection, self.profile.scan)
         choose_reference(self.store, plan, self.profile, self.reference)
         self.store.require_writable()
         find_weights(self.weights)
         self.require_device()
         return plan
+
+    def check_side_inputs(self) -> None:
+        """A fault in what is used only at the end is not to wait for the whole scan."""
+        self.read_annotations()
+        if self.request.publish_to:
+            with filesystem(self.request.publish_to):
+                pass
 
     def read_annotations(self) -> tuple[pl.DataFrame | None, dict[str, str] | None]:
         """The Gravity Spy labels and the families' names."""

@@ -8,6 +8,10 @@ from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
 from prefect.client.schemas.objects import FlowRun
 from prefect.deployments import run_deployment
 
+from dante.errors import DanteError
+from dante.hashing import value_hash
+from dante.profile_file import load_profile
+from dante.release.read import Release
 from dante.release.store import Store
 from dante.tasks.job import GWOSC_PREFIX
 from dante.tasks.survey import News
@@ -17,7 +21,7 @@ UNDER_WAY = ["SCHEDULED", "PENDING", "RUNNING", "PAUSED", "CANCELLING"]
 
 
 def release_under_way(store: Store, run: str) -> FlowRun | None:
-    """A flow run that is to publish all of GWOSC's `run`, whoever started it."""
+    """A run of the deployment that is to publish all of GWOSC's `run`."""
     with get_client(sync_client=True) as client:
         deployment = client.read_deployment_by_name(RELEASE_DEPLOYMENT)
         flow_runs = client.read_flow_runs(
@@ -38,6 +42,16 @@ def release_under_way(store: Store, run: str) -> FlowRun | None:
 @task(name="Launch", task_run_name="Launch the release of {news.run}", cache_policy=NO_CACHE)
 def launch_release(store: Store, news: News) -> FlowRun:
     """A new flow run or, if the same job was launched before, that one in whatever state it is."""
+    with get_client(sync_client=True) as client:
+        defaults = client.read_deployment_by_name(RELEASE_DEPLOYMENT).parameters
+    profile = defaults.get("profile", "default")
+    if news.version:
+        published = Release(store.releases / news.run / news.version).provenance["profile"]
+        if value_hash(published) != value_hash(load_profile(profile)):
+            raise DanteError(
+                f"{news.run}: has new files, but was not published with the profile {profile}; "
+                "make its profile the release deployment's default, or start it from the form"
+            )
     flow_run = run_deployment(
         RELEASE_DEPLOYMENT,
         parameters={

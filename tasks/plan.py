@@ -33,7 +33,7 @@ _JSON = TypeAdapter(FrozenPlan)
 @task(name="Plan", **PERSISTENT)
 def freeze_plan(job: Job, run_id: str) -> Path:
     def write(folder: Path) -> None:
-        job.read_annotations()  # a fault in them is not to wait for the end of the scan
+        job.check_side_inputs()
         plan = make_plan(job.source, job.selection, job.profile.scan)
         keys = {
             ifo: choose_calibration(job.store, plan, ifo, job.profile, job.request.recalibrate)

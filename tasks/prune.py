@@ -8,7 +8,7 @@ from dante.errors import DanteError
 from dante.gwosc.cache import DownloadCache
 from dante.release.checksums import problems
 from dante.release.listing import latest
-from dante.release.read import Release, verify
+from dante.release.read import LINEAGE, Release, verify
 from dante.release.store import Store
 from dante.tasks.plan import is_closed, read_plan
 
@@ -44,7 +44,8 @@ def _unneeded_results(store: Store, open_plans: list[Path]) -> list[Path]:
     keys = {key for release in releases for key in release.table("shards")["key"]}
     # A plan does not know its shards' keys, so it keeps every version of them.
     labels = {shard.label for plan in open_plans for shard in read_plan(plan).plan.shards}
-    published = {release.provenance["fingerprint"] for release in releases}
+    records = store.releases.glob(f"*/*/{LINEAGE}")
+    published = {Release(record.parent).record(LINEAGE)["fingerprint"] for record in records}
     return [
         *(
             shard

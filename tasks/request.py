@@ -4,10 +4,12 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, ParamSpec, TypeVar
 
 from pydantic import Field
 
+from dante.errors import DanteError
 from dante.gwosc import DEFAULT_CACHE_GB
 
 Fields = ParamSpec("Fields")
@@ -63,6 +65,12 @@ class Request:
     shards_per_job: Annotated[
         int, Field(gt=0, description="Shards, of up to 4,096 s, in each job for the GPU pool.")
     ] = 32
+
+    def require_absolute_paths(self) -> None:
+        """For a deployment's run, whose workers each have a passing folder of their own."""
+        for path in (self.store, self.publish_to):
+            if path and "://" not in path and not Path(path).is_absolute():
+                raise DanteError(f"{path}: workers can share only a folder with an absolute path")
 
 
 def takes_fields_of(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from prefect import task
+from prefect import get_run_logger, task
 
 from dante.errors import DanteError
 from dante.gwosc import api
@@ -48,6 +48,8 @@ def followed_runs(store: Store, follow: Sequence[str]) -> list[str]:
     store.ensure(store.first_poll, lambda folder: (folder / RUNS_FILE).write_text(json.dumps(runs)))
     old = json.loads((store.first_poll / RUNS_FILE).read_bytes())
     named = {name.casefold() for name in follow}
+    if unknown := named - {run.casefold() for run in runs}:
+        get_run_logger().warning("GWOSC lists no run %s yet", ", ".join(sorted(unknown)))
     followed = []
     for run in runs:
         inputs = _inputs(latest(store.releases / run))

@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from dante.flows.deploy import Setup, deploy
 from dante.flows.poll import poll
 from dante.gwosc.api import list_checksums
 from dante.gwosc.retries import Patience
+from dante.release.listing import write_listing
 from dante.release.store import Store
 from dante.strain.spans import Span
 from dante.tasks import markdown
@@ -181,6 +183,29 @@ def test_the_audit_names_a_changed_and_a_vanished_release(store):
     shutil.rmtree(folder)
     with pytest.raises(DanteError, match=f"O4a/{folder.name}: missing"):
         audit(str(store))
+    write_listing(store / "releases")  # as the next publishing does, which forgets the release
+    with pytest.raises(DanteError, match=f"O4a/{folder.name}: missing"):
+        audit(str(store))
+    with pytest.raises(DanteError, match="the store is not there"):
+        audit(str(store / "unmounted"))
+
+
+def test_a_source_that_is_down_is_not_tried_for_every_shard(run_flow, gwosc, tmp_path, monkeypatch):
+    monkeypatch.setattr("dante.flows.embed.MOST_FAILURES", 2)
+    for cell in range(40):
+        list_file(gwosc, "O4a", 2 * cell)
+    tried = []
+
+    def unreachable(source, shard, *_):
+        tried.append(shard)
+        time.sleep(0.2)
+        raise DanteError(f"{shard.label}: gone")
+
+    monkeypatch.setattr("dante.tasks.scan.ingest", unreachable)
+    monkeypatch.setattr("dante.tasks.calibrate._native", lambda *_: None)
+    with pytest.raises(DanteError, match="gone"):
+        run_flow("O4a", tmp_path)
+    assert 2 <= len(tried) < 20
 
 
 def test_deploying_again_keeps_what_is_not_given(run_flow, tmp_path):

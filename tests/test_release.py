@@ -15,7 +15,9 @@ from sklearn.metrics import adjusted_rand_score
 
 from dante import DanteError, open_release, scan, verify
 from dante.expectations.release import check_catalogue
+from dante.release.publish import publish
 from dante.release.read import Release
+from dante.release.store import Store
 from dante.simulate.demo import DETECTORS, planted_glitches
 from dante.simulate.files import write_gwosc_file
 from dante.simulate.glitches import draw_glitches
@@ -159,15 +161,18 @@ def test_unchanged_input_publishes_nothing_and_new_input_a_new_version(run_flow,
     assert new.table("shards")["key"][0] == old.table("shards")["key"][0]
     assert len(new.provenance["inputs"]) == 2
 
+    # As a Retry of the first run would, had that failed while publishing.
+    catalogue = Store(store).catalogue(old.provenance["fingerprint"])
+    with pytest.raises(DanteError, match="this run is out of date"):
+        publish(Store(store), catalogue, old.provenance, report=lambda release: None)
+
 
 def test_a_failure_while_publishing_leaves_no_release(run_flow, tmp_path, monkeypatch):
-    from dante.release import publish
-
     def full_disk(folder):
         raise OSError("No space left on device")
 
     write_strain(tmp_path / "mine", 0, 16)
-    monkeypatch.setattr(publish, "seal", full_disk)
+    monkeypatch.setattr("dante.release.publish.seal", full_disk)
     with pytest.raises(OSError, match="No space"):
         run_flow(tmp_path / "mine", tmp_path / "store")
     assert not list((tmp_path / "store/releases").glob("*/*"))

@@ -1,5 +1,6 @@
 """`SHA256SUMS` files: sealing a folder, and checking every byte of it."""
 
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -20,6 +21,13 @@ def seal(folder: Path) -> None:
     """Write the manifest, in the form that `sha256sum -c` reads."""
     lines = [f"{file_hash(folder / name)}  {name}\n" for name in contents(folder)]
     (folder / MANIFEST).write_text("".join(lines), encoding="utf-8")
+
+
+def flush(folder: Path) -> None:
+    """Have the files on disk, so that a power cut after a rename cannot leave them empty."""
+    for name in (*contents(folder), MANIFEST):
+        with (folder / name).open("rb") as file:
+            os.fsync(file.fileno())
 
 
 def parse_manifest(text: str, origin: str) -> dict[str, str]:

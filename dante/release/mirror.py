@@ -10,7 +10,7 @@ from fsspec.implementations.local import LocalFileSystem
 from dante import progress
 from dante.errors import DanteError
 from dante.hashing import file_hash
-from dante.release.checksums import MANIFEST, contents, problems, require_none
+from dante.release.checksums import MANIFEST, contents, flush, problems, require_none
 from dante.release.datapackage import DESCRIPTOR
 from dante.release.listing import LISTING, listing
 from dante.release.locations import filesystem, transfer_all
@@ -56,6 +56,7 @@ def _publish(system: AbstractFileSystem, release: Path, target: str) -> None:
         )
     if renames:
         _upload(system, release, draft)
+        flush(Path(draft))
         Path(draft).rename(target)
     else:
         # S3 cannot rename a folder. There the manifest marks a release, and `draft` an upload.

@@ -111,7 +111,9 @@ def open_origin(url: str) -> Iterator[Origin]:
         except ValueError as error:
             raise DanteError(f"{url}: not a URL ({error})") from error
         with requests.Session() as session:
-            files = WebFiles(f"{parts.scheme}://{parts.netloc}", session)
+            if parts.username:  # kept out of the address, which messages repeat
+                session.auth = (unquote(parts.username), unquote(parts.password or ""))
+            files = WebFiles(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", session)
             yield Origin(files, unquote(parts.path).rstrip("/") or "/")
     else:
         with filesystem(url) as (system, path):

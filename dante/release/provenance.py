@@ -2,6 +2,7 @@
 
 import platform
 from dataclasses import asdict
+from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,7 @@ def provenance_record(
     fingerprint: str,
     devices: list[str],
     flow_run: str,
+    planned: datetime,
     reference: dict[str, str] | None,
 ) -> dict[str, Any]:
     return {
@@ -57,6 +59,7 @@ def provenance_record(
         "devices": devices,
         "reference": reference,
         "flow_run": flow_run,
+        "planned": planned.isoformat(timespec="microseconds"),
         "inputs": [asdict(file) for file in plan.files],
     }
 

@@ -9,7 +9,9 @@ from typing import Any
 
 import polars as pl
 
-from dante.release.checksums import MANIFEST, problems, seal
+from dante.errors import DanteError
+from dante.hashing import value_hash
+from dante.release.checksums import MANIFEST, flush, problems, seal
 from dante.release.datapackage import DESCRIPTOR, datapackage
 from dante.release.listing import latest, next_version, write_listing
 from dante.release.read import PROVENANCE, Release
@@ -34,15 +36,31 @@ def publish(
     with store.lock("publish"):
         folder = published(store, dataset.name, provenance["fingerprint"])
         if folder is None:
+            _refuse_stale(dataset, provenance)
             folder = dataset / next_version(dataset)
             with store.staging() as staged:
                 shutil.copytree(catalogue, staged, dirs_exist_ok=True)
                 (staged / MANIFEST).unlink()
                 _finish(staged, {**provenance, "version": folder.name}, report)
                 dataset.mkdir(parents=True, exist_ok=True)
+                flush(staged)
                 staged.rename(folder)
+        (store.ledger / dataset.name / folder.name).mkdir(parents=True, exist_ok=True)
         write_listing(store.releases)
     return folder
+
+
+def _refuse_stale(dataset: Path, ours: dict[str, Any]) -> None:
+    """A Retry of an old run must not put its files back over those of a later one."""
+    folder = latest(dataset)
+    if folder and not problems(folder):
+        theirs = Release(folder).provenance
+        same_inputs = value_hash(theirs["inputs"]) == value_hash(ours["inputs"])
+        if theirs["planned"] > ours["planned"] and not same_inputs:
+            raise DanteError(
+                f"{folder}: was planned after this run, from other files, so this run is out of "
+                "date and publishes nothing; start a new one"
+            )
 
 
 def write_record(record: dict[str, Any], path: Path) -> None:

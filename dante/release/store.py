@@ -61,6 +61,11 @@ class Store:
     def unfinished(self) -> Path:
         return self.work / "staging"
 
+    @property
+    def ledger(self) -> Path:
+        """An empty folder for each release ever published, by which the audit misses one."""
+        return self.work / "published"
+
     def plan(self, run_id: str) -> Path:
         return self.plans / run_id
 
