@@ -118,4 +118,4 @@ def _finish(work: Work) -> None:
                 advance(seconds[future])
                 failures_in_a_row = 0
         if causes:
-            raise DanteError("\n".join(list(dict.fromkeys(causes))[:MOST_FAILURES]))
+            raise DanteError("\n".join(sorted(set(causes))[:MOST_FAILURES]))

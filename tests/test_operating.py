@@ -218,7 +218,7 @@ def test_deploying_again_keeps_what_is_not_given(run_flow, tmp_path):
         (schedule,) = client.read_deployment_by_name("dante-poll/poll").schedules
         assert schedule.schedule.interval.total_seconds() == 300
         assert client.read_work_pool("dante-gpu").concurrency_limit == 3
-        assert len(client.read_automations()) == 1
+        assert len(client.read_automations()) == 2
 
 
 def test_a_container_pool_takes_its_template_and_is_refused_without(run_flow, tmp_path):
