@@ -23,7 +23,7 @@ def image(path: Path, start: float) -> NDArray[np.float32]:
     padded = Span(start, start + 32).padded(4)
     with open_recording(path) as recording:
         strain = TimeSeries(recording.read(padded), t0=padded.start, sample_rate=recording.rate)
-    white = strain.whiten(2, 0).bandpass(20, 2000).crop(start, start + 32)
+    white = strain.whiten(2, 0).highpass(20).crop(start, start + 32)
     with warnings.catch_warnings(action="ignore"):  # gwpy lowers the top frequency, and says so
         energy = white.q_transform(
             frange=(20, 2048), logf=True, whiten=False, outseg=Segment(start, start + 32)
@@ -54,6 +54,7 @@ def windows_per_second(path: Path, starts: list[float], device_name: str) -> flo
         top_k_means(patch_scores(encoder.tokens(large, 12), centroids).flatten(1), (68,)).cpu()
 
     cores = len(os.sched_getaffinity(0))
+    os.environ["OMP_NUM_THREADS"] = "1"  # for the workers, of which each core has one
     with ProcessPoolExecutor(cores, get_context("spawn")) as pool:
         encode(list(pool.map(image, [path] * 2 * cores, starts))[:1])
         began = time.perf_counter()

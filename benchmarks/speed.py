@@ -41,7 +41,7 @@ def scan_rate(folder: Path, device: str) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--files", type=int, default=3)
+    parser.add_argument("--files", type=int, default=2)
     parser.add_argument("--recipe-windows", type=int, default=8 * len(os.sched_getaffinity(0)))
     options = parser.parse_args()
 
