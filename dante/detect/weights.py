@@ -24,6 +24,7 @@ def find_weights(folder: Path | None = None) -> Path:
 
 
 def _download() -> Path:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     from huggingface_hub import hf_hub_download
 
     try:

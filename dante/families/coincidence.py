@@ -53,7 +53,9 @@ def snr_needed(ifo: str, partner: str) -> float:
     ratios, shares = amplitude_ratios(ifo, partner)
 
     def excess_missed(snr: float) -> float:
-        return shares @ special.ndtr((HALF_FOUND_SNR - snr * ratios) / SNR_SCATTER) - MISSED_SHARE
+        return float(
+            shares @ special.ndtr((HALF_FOUND_SNR - snr * ratios) / SNR_SCATTER) - MISSED_SHARE
+        )
 
     return float(optimize.brentq(excess_missed, 0, 1000, xtol=0.01))
 
@@ -85,7 +87,7 @@ class _Network:
         gain = np.median(self.observing[ifo].asd(time, band) / listener.asd(time, band), axis=1)
         in_band = np.isfinite(listener.asd(time, frequency * (1 + TILE_REACH / q)))[:, 0]
         loud_enough = events["snr"].to_numpy() * gain >= snr_needed(ifo, partner)
-        return events["row"].to_numpy()[in_band & loud_enough]
+        return np.asarray(events["row"].to_numpy()[in_band & loud_enough])
 
     def correlated(self, ifo: str, partner: str) -> list[int]:
         """The events of both that are one wave with an event of the other."""

@@ -68,7 +68,7 @@ class Pair:
     def within_travel_time(self) -> NDArray[np.float64]:
         """For each of SHIFTS, the best `correlation` that the light travel time allows."""
         reach = round((self.travel_time + TIMING_ERROR) * FULL_RATE)
-        return ndimage.maximum_filter1d(self.correlation, 2 * reach + 1)
+        return np.asarray(ndimage.maximum_filter1d(self.correlation, 2 * reach + 1))
 
     @property
     def observed(self) -> float:
@@ -135,7 +135,7 @@ class Pair:
         # Strain that was upsampled has its unit variance in a narrower band.
         filled = np.isfinite(clip.asd).mean()
         gated = clip.white * _gate(start, end) * np.sqrt(filled)
-        return fft.rfft(gated, SIZE) * self._weights[which]
+        return np.asarray(fft.rfft(gated, SIZE) * self._weights[which])
 
 
 def _gate(start: float, end: float) -> NDArray[np.float64]:
@@ -146,4 +146,4 @@ def _gate(start: float, end: float) -> NDArray[np.float64]:
 
 def _overlaps(first: NDArray[np.complex128], second: NDArray[np.complex128]) -> NDArray[np.float64]:
     """The size of the two spectra's product, for each of SHIFTS."""
-    return np.abs(fft.fftshift(fft.ifft(first * second.conj(), SIZE, norm="forward")))
+    return np.asarray(np.abs(fft.fftshift(fft.ifft(first * second.conj(), SIZE, norm="forward"))))

@@ -58,7 +58,7 @@ class Landmarks:
 
     @cached_property
     def spacings(self) -> NDArray[np.float32]:
-        return self._nearest(self.vectors, np.arange(len(self.labels)))[1].mean(1)
+        return np.asarray(self._nearest(self.vectors, np.arange(len(self.labels)))[1].mean(1))
 
     def place(self, descriptors: Descriptors, selves: NDArray[np.int64] | None = None) -> Placement:
         """`selves` gives, for events that are landmarks, the one to ignore; -1 for the others."""

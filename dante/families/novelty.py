@@ -62,4 +62,4 @@ class Knowledge:
         # Past the reference's strangest, the tail goes on exponentially, to keep events ranked.
         tail = known[int(0.9 * len(known)) :]
         beyond = np.maximum(strangeness - known[-1], 0).astype(float)
-        return p_values * np.exp(-beyond / max(float(tail.mean() - tail[0]), 0.02))
+        return np.asarray(p_values * np.exp(-beyond / max(float(tail.mean() - tail[0]), 0.02)))

@@ -42,7 +42,7 @@ class Observing:
         shard = np.searchsorted(self.starts, np.asarray(time, float), side="right") - 1
         last = self.spectra.shape[1] - 1
         column = np.rint(frequency * last / (FULL_RATE / 2)).astype(int).clip(0, last)
-        return self.spectra[shard, column].astype(np.float64)
+        return np.asarray(self.spectra[shard, column].astype(np.float64))
 
 
 def read_observing(release: Release) -> dict[str, Observing]:

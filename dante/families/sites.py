@@ -60,4 +60,4 @@ def _amplitudes(ifo: str) -> NDArray[np.float64]:
     tensor = SITES[ifo].tensor
     plus = np.sum(x @ tensor * x - y @ tensor * y, axis=1)
     cross = 2 * np.sum(x @ tensor * y, axis=1)
-    return np.hypot(plus * (1 + cos_inclination**2) / 2, cross * cos_inclination)
+    return np.asarray(np.hypot(plus * (1 + cos_inclination**2) / 2, cross * cos_inclination))

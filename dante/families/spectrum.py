@@ -48,7 +48,7 @@ class _Spectra(NamedTuple):
 
     @property
     def lines(self) -> Levels:
-        return np.maximum(self.level - self.continuum, 0)
+        return np.asarray(np.maximum(self.level - self.continuum, 0))
 
 
 def spectrum_changes(catalogue: Release, reference: Release) -> pl.DataFrame:
@@ -153,11 +153,13 @@ def _quantiles(levels: Levels, shares: float | tuple[float, ...]) -> Levels:
     """Of each column's known values."""
     ordered = np.sort(levels, axis=0)  # NaN goes last; np.nanquantile is far slower
     last = np.maximum(np.isfinite(levels).sum(axis=0) - 1, 0)
-    return ordered[np.rint(np.multiply.outer(shares, last)).astype(int), np.arange(len(last))]
+    return np.asarray(
+        ordered[np.rint(np.multiply.outer(shares, last)).astype(int), np.arange(len(last))]
+    )
 
 
 def _widened(levels: Levels) -> Levels:
-    return ndimage.maximum_filter1d(levels, 3, axis=-1)
+    return np.asarray(ndimage.maximum_filter1d(levels, 3, axis=-1))
 
 
 def _runs(bins: NDArray[np.intp], gap: int) -> list[slice]:

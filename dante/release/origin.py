@@ -49,7 +49,7 @@ class StoredFiles:
     system: AbstractFileSystem
 
     def url(self, path: str) -> str:
-        return self.system.unstrip_protocol(path).removeprefix("file://")
+        return str(self.system.unstrip_protocol(path).removeprefix("file://"))
 
     def chunks(self, path: str) -> Iterator[bytes]:
         if not self.system.isfile(path):

@@ -23,7 +23,7 @@ class Axis:
         """From 0 at `low` to 1 at `high`. Values beyond either lie on it."""
         scale = np.log if self.log else np.asarray
         inside = np.clip(np.asarray(values, np.float64), self.low, self.high)
-        return (scale(inside) - scale(self.low)) / (scale(self.high) - scale(self.low))
+        return np.asarray((scale(inside) - scale(self.low)) / (scale(self.high) - scale(self.low)))
 
 
 def linear_axis(label: str, low: float, high: float) -> Axis:

@@ -71,7 +71,7 @@ def frequency_axis(release: Release) -> Axis:
 
 
 def view_seconds(release: Release) -> list[int]:
-    return release.provenance["profile"]["events"]["view_seconds"]
+    return list(release.provenance["profile"]["events"]["view_seconds"])
 
 
 def view_charts(release: Release) -> list[Chart]:

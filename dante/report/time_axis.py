@@ -45,7 +45,7 @@ def covered(spans: Spans, left: ArrayLike, right: ArrayLike) -> NDArray[np.float
     lengths = spans[:, 1] - spans[:, 0]
     totals = np.column_stack([lengths.cumsum() - lengths, lengths.cumsum()]).ravel()
     before, after = (np.interp(np.asarray(edge), spans.ravel(), totals) for edge in (left, right))
-    return after - before
+    return np.asarray(after - before)
 
 
 class TimeAxis:
@@ -67,7 +67,7 @@ class TimeAxis:
         self.places = np.column_stack([ends - lengths / self.seconds, ends])
 
     def position(self, gps: ArrayLike) -> NDArray[np.float64]:
-        return np.interp(np.asarray(gps), self.pieces.ravel(), self.places.ravel())
+        return np.asarray(np.interp(np.asarray(gps), self.pieces.ravel(), self.places.ravel()))
 
     def bins(self, about: int) -> Spans:
         """GPS bins of similar length, none of which reaches over a cut."""

@@ -154,7 +154,7 @@ def _broadband_rms(seconds: Tensor, rate: int, scan: ScanSettings) -> Tensor:
     """
     taper = torch.hann_window(FULL_RATE, device=seconds.device)
     band = slice(math.ceil(scan.band[0]), int(min(scan.band[1], 0.45 * rate)), 2)
-    amplitudes = torch.fft.rfft(seconds * taper)[:, band].abs().median(-1).values
+    amplitudes: Tensor = torch.fft.rfft(seconds * taper)[:, band].abs().median(-1).values
     return amplitudes / (math.log(2) * taper.square().sum() * FULL_RATE / rate).sqrt()
 
 

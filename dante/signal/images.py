@@ -63,7 +63,7 @@ def live_pixels(tiling: Tiling, windows: Sequence[Span], scan: ScanSettings) -> 
 
 def live_patches(live: Tensor) -> Tensor:
     """The patches that hold a live pixel: [window, row, column]."""
-    patches = live.any(1).unflatten(2, (-1, PATCH_SIZE)).unflatten(1, (-1, PATCH_SIZE))
+    patches: Tensor = live.any(1).unflatten(2, (-1, PATCH_SIZE)).unflatten(1, (-1, PATCH_SIZE))
     return patches.any(4).any(2)
 
 

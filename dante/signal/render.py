@@ -91,7 +91,7 @@ def _pool(energy: Tensor, rate: float, span: Span, columns: int, pooling: str) -
     """[frame, row, tile] to [frame, row, column]."""
     first, last = span.start * rate, span.end * rate
     if last - first >= columns:
-        tiles = energy[..., round(first) : round(last)].unflatten(-1, (columns, -1))
+        tiles: Tensor = energy[..., round(first) : round(last)].unflatten(-1, (columns, -1))
         return tiles.amax(-1) if pooling == "max" else tiles.mean(-1)
     position = torch.linspace(first, last, 2 * columns + 1, device=energy.device)[1::2]
     before = position.long()

@@ -22,7 +22,7 @@ def median_asd(strain: Tensor, rate: int, fft_length: int, overlap: float = 0.5)
         median = (median - (-power).median(-1).values) / 2
     median[1:-1] *= 2
     median_bias = sum((-1) ** n / (n + 1) for n in range(count - 1 + count % 2))
-    return (median / (median_bias * rate * taper.square().sum())).sqrt()
+    return torch.sqrt(median / (median_bias * rate * taper.square().sum()))
 
 
 def whitening_response(
