@@ -70,6 +70,9 @@ def endpoint(tmp_path_factory):
             tenacity.Retrying(stop=tenacity.stop_after_delay(120), wait=tenacity.wait_fixed(0.2))(
                 requests.get, url, timeout=5
             )
+            # After its first volume a new master pauses for 10 s, and uploads then get errors.
+            grow = f"http://127.0.0.1:{ports['master.port']}/vol/grow?count=2"
+            requests.get(grow, timeout=120).raise_for_status()
             yield url
         finally:
             server.kill()
