@@ -139,12 +139,17 @@ class EventSettings:
 
 @dataclass(frozen=True)
 class FamilySettings:
+    method: Literal["density", "linkage"] = "density"
+    """HDBSCAN, or the first paper's mixtures and single linkage."""
+    linkage_distance: float = 0.25
+    """The cosine distance at which single linkage is cut, and within which it resolves events."""
     dimensions: int = 24
     smallest: int = 7
     """Events in the smallest family."""
     seed: int = 42
 
     def __post_init__(self) -> None:
+        _require(0 < self.linkage_distance < 2, "linkage_distance must lie between 0 and 2")
         _require(self.dimensions > 0, "dimensions must exceed 0")
         _require(self.smallest > 5, "smallest must exceed 5")
 

@@ -78,6 +78,7 @@ def interpret(
         "rates": family_rates(events, scanned.windows, families["family_id"].to_list()),
         "changes": found.changes,
         "spectrum_changes": polars_schema("spectrum_changes").to_frame(),
+        "taxonomy": polars_schema("taxonomy").to_frame(),
     }
     if reference:
         before, after = (reference.events, reference.windows), (events, scanned.windows)

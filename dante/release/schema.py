@@ -105,6 +105,13 @@ TABLES = {
         Column("end", "number", "GPS end of the last", "s"),
         Column("hours", "number", "Length of the shards that show it", "h"),
     ),
+    "taxonomy": (
+        Column("event_id", "string", "Event; the table is filled by the first paper's method only"),
+        Column("stretch", "number", "GPS start of its detector's observing stretch", "s"),
+        Column("cluster", "integer", "Its component of that stretch's mixture"),
+        Column("stability", "number", "Mean adjusted Rand index of the stretch's bootstraps"),
+        Column("resolved_by", "string", "For an unverifiable event, the local one that is like it"),
+    ),
     "shards": (
         IFO,
         Column("start", "number", "GPS start", "s"),
