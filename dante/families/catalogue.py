@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from dante.families.cluster import EDGE_RATIO, Candidates, group, join, stability
 from dante.families.landmarks import NO_FAMILY, Descriptors, Labels
 from dante.families.lineage import inherit, numbered_id
+from dante.families.linkage import link, reach
 from dante.families.novelty import Knowledge
 from dante.profile import FamilySettings
 from dante.release.read import Release
@@ -53,9 +54,12 @@ def find_families(
 ) -> Sorted:
     """`clear` marks the events that score above every quiet window, as few false alarms do."""
     knowledge = history.knowledge or Knowledge.nothing(descriptors.shape[1])
-    candidates = Candidates(descriptors, clear, events["frequency"].to_numpy())
-    labels = group(candidates, knowledge.landmarks, settings)
-    stabilities = stability(candidates, knowledge.landmarks, settings, labels)
+    if settings.method == "linkage":
+        labels, stabilities = link(descriptors, knowledge.landmarks, settings.linkage_distance), {}
+    else:
+        candidates = Candidates(descriptors, clear, events["frequency"].to_numpy())
+        labels = group(candidates, knowledge.landmarks, settings)
+        stabilities = stability(candidates, knowledge.landmarks, settings, labels)
     ids, merged, ids_given = _identify(labels, knowledge, history)
     events = events.with_columns(
         family_id=_id_column(labels, ids),
@@ -89,9 +93,12 @@ def find_families(
 
 def assign(events: pl.DataFrame, descriptors: Descriptors, release: Release) -> pl.DataFrame:
     """The events with their family, label and novelty in `release`. No family is founded."""
-    knowledge = Knowledge.of(release)
-    labels = np.full(len(events), NO_FAMILY)
-    join(labels, descriptors, knowledge.landmarks, EDGE_RATIO)
+    knowledge, settings = Knowledge.of(release), release.profile.families
+    if settings.method == "linkage":
+        labels = reach(descriptors, knowledge.landmarks, settings.linkage_distance)
+    else:
+        labels = np.full(len(events), NO_FAMILY)
+        join(labels, descriptors, knowledge.landmarks, EDGE_RATIO)
     return events.with_columns(
         family_id=_id_column(labels, dict(enumerate(release.families["family_id"]))),
         label=_id_column(labels, dict(enumerate(release.families["label"]))),

@@ -15,6 +15,7 @@ from dante.families.mergers import known_gw
 from dante.families.novelty import Knowledge
 from dante.families.rates import family_rates, rate_changes
 from dante.families.spectrum import spectrum_changes
+from dante.families.taxonomy import taxonomy
 from dante.gwosc.events import Merger
 from dante.profile import FamilySettings
 from dante.release.coverage import seconds
@@ -80,6 +81,8 @@ def interpret(
         "spectrum_changes": polars_schema("spectrum_changes").to_frame(),
         "taxonomy": polars_schema("taxonomy").to_frame(),
     }
+    if settings.method == "linkage":
+        tables["taxonomy"] = taxonomy(events, descriptors, scanned.windows, settings)
     if reference:
         before, after = (reference.events, reference.windows), (events, scanned.windows)
         moved = rate_changes(before, after, reference.families["family_id"].to_list())
