@@ -4,7 +4,7 @@ import sys
 
 from typer import Typer
 
-from dante.cli import deploy, download, prune, run, scan, show, similar, verify
+from dante.cli import deploy, download, prune, run, scan, show, similar, study, verify
 from dante.errors import DanteError
 
 app = Typer(
@@ -25,6 +25,7 @@ for command in (
     prune.prune,
 ):
     app.command()(command)
+app.add_typer(study.app, name="study")
 
 
 def main() -> None:

@@ -1,19 +1,26 @@
 """Waveforms added to noise at a chosen time and optimal SNR."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import fft
+from scipy.signal import firwin, oaconvolve, resample_poly, welch
 
 from dante.profile import FULL_RATE
 from dante.simulate.noise import Noise
-from dante.simulate.waveforms import SHAPES, Samples
+from dante.simulate.waveforms import ALL_SHAPES, Samples
 from dante.strain.spans import Span
 from dante.strain.stretches import Stretch
 
 LOWEST_FREQUENCY = 10.0
 """Hertz. GWOSC's strain is not calibrated below it, so no SNR is counted there."""
+USABLE_SHARE = 0.4
+"""Of the sample rate. Above it an anti-aliasing filter has taken recorded noise away, and a
+waveform would gain any SNR there."""
+SPECTRUM_SECONDS = 256
 
 
 @dataclass(frozen=True)
@@ -29,7 +36,27 @@ class Glitch:
         return Span(self.time, self.time).padded(len(self.waveform) // 2 / FULL_RATE)
 
 
-def optimal_snr(waveform: Samples, noise: Noise, time: float) -> float:
+class RecordedNoise:
+    """The noise of some strain, as far as the strain itself shows it."""
+
+    def __init__(self, strain: Stretch) -> None:
+        self._rate = strain.rate
+        self._spectrum = cache(partial(_median_spectrum, strain))
+
+    def asd(self, frequencies: NDArray[np.floating], time: float) -> NDArray[np.float64]:
+        """Strain per root hertz around GPS `time`; infinite above the usable band."""
+        asd = np.sqrt(np.interp(frequencies, *self._spectrum(round(time / SPECTRUM_SECONDS))))
+        return np.where(frequencies < 1.01 * USABLE_SHARE * self._rate, asd, np.inf)
+
+
+def _median_spectrum(strain: Stretch, step: int) -> tuple[Samples, Samples]:
+    """Hertz and power, from the strain within SPECTRUM_SECONDS of the `step`th multiple of it."""
+    near = strain.crop(Span(0, 0).padded(SPECTRUM_SECONDS).shifted(step * SPECTRUM_SECONDS))
+    frequencies, power = welch(near.samples, near.rate, nperseg=2 * near.rate, average="median")
+    return frequencies, power
+
+
+def optimal_snr(waveform: Samples, noise: Noise | RecordedNoise, time: float) -> float:
     """sqrt(4 integral |h|^2 / S df), against the spectrum of `noise` at GPS `time`."""
     size = fft.next_fast_len(len(waveform) + 2 * FULL_RATE, real=True)
     frequencies = fft.rfftfreq(size, 1 / FULL_RATE)
@@ -46,19 +73,37 @@ def draw_glitches(
     random = np.random.default_rng(seed)
     times = list(times)
     names = [shapes[number % len(shapes)] for number in random.permutation(len(times))]
-    return [
-        Glitch(name, float(time), float(np.exp(random.uniform(*np.log(snr)))), SHAPES[name](random))
-        for name, time in zip(names, times, strict=True)
-    ]
+    glitches = []
+    for name, time in zip(names, times, strict=True):
+        loudness = float(np.exp(random.uniform(*np.log(snr))))
+        glitches.append(Glitch(name, float(time), loudness, ALL_SHAPES[name](random)))
+    return glitches
+
+
+def inject(strain: Stretch, glitches: Iterable[Glitch], noise: Noise | None = None) -> Stretch:
+    """A copy of raw `strain`, with whatever part of each glitch falls inside.
+
+    SNRs are against `noise`, if that is what the strain was simulated from. Otherwise they are
+    against the strain's own spectrum, and waveforms are cut to its usable band.
+    """
+    spectrum = noise or RecordedNoise(strain)
+    samples = strain.samples.copy()
+    for glitch in glitches:
+        if glitch.span.overlaps(strain.span):
+            cut = glitch if noise else _within_band(glitch, USABLE_SHARE * strain.rate)
+            scale = cut.snr / optimal_snr(cut.waveform, spectrum, cut.time)
+            waveform = resample_poly(cut.waveform, strain.rate, FULL_RATE)
+            where = strain.index(cut.span.start) + np.arange(len(waveform))
+            inside = (where >= 0) & (where < len(samples))
+            samples[where[inside]] += scale * waveform[inside]
+    return replace(strain, samples=samples)
+
+
+def _within_band(glitch: Glitch, highest: float) -> Glitch:
+    low_pass = firwin(FULL_RATE // 2 + 1, highest - 4, window=("kaiser", 12.0), fs=FULL_RATE)
+    return replace(glitch, waveform=oaconvolve(glitch.waveform, low_pass))
 
 
 def simulate(noise: Noise, span: Span, glitches: Iterable[Glitch] = ()) -> Stretch:
     """`noise` over `span` at the full rate, with whatever part of each glitch falls inside."""
-    strain = noise.strain(span)
-    for glitch in glitches:
-        if glitch.span.overlaps(span):
-            scale = glitch.snr / optimal_snr(glitch.waveform, noise, glitch.time)
-            where = strain.index(glitch.span.start) + np.arange(len(glitch.waveform))
-            inside = (where >= 0) & (where < len(strain.samples))
-            strain.samples[where[inside]] += scale * glitch.waveform[inside]
-    return strain
+    return inject(noise.strain(span), glitches, noise)

@@ -12,6 +12,7 @@ from dante.profile import FULL_RATE
 
 Samples = NDArray[np.float64]
 TAPER_SECONDS = 0.05
+WINDOW_SECONDS = 32
 
 
 def sine_gaussian(frequency: float, q: float, phase: float = 0.0) -> Samples:
@@ -35,6 +36,23 @@ def _sweep(frequency: Samples, random: Generator) -> Samples:
     return _tapered(np.sin(2 * np.pi * (np.cumsum(frequency) / FULL_RATE + random.random())))
 
 
+def _coloured(size: int, amplitude: Callable[[Samples], Samples], random: Generator) -> Samples:
+    """Gaussian noise whose spectrum has the `amplitude` of each frequency."""
+    spectrum = fft.rfft(random.standard_normal(size))
+    return np.asarray(fft.irfft(spectrum * amplitude(fft.rfftfreq(size, 1 / FULL_RATE)), size))
+
+
+def _rise_and_decay(seconds: float, rise: float, decay: float) -> Samples:
+    """An envelope: a Gaussian rise to 0.1 s, and then an exponential decay."""
+    time = seconds * _progress(seconds) - 0.1
+    return np.where(time < 0, np.exp(-0.5 * (time / rise) ** 2), np.exp(-time / decay))
+
+
+def _comb(seconds: float, random: Generator) -> Samples:
+    steady = np.ones_like(_progress(seconds))
+    return np.asarray(sum(_sweep(100 * k * steady, random) / k for k in range(1, 8)))
+
+
 def blip(random: Generator) -> Samples:
     return sine_gaussian(random.uniform(30, 80), random.uniform(5, 15))
 
@@ -44,9 +62,8 @@ def short_blip(random: Generator) -> Samples:
 
 
 def asym_blip(random: Generator) -> Samples:
-    time = 1.6 * _progress(1.6) - 0.1
-    envelope = np.where(time < 0, np.exp(-0.5 * (time / 0.01) ** 2), np.exp(-time / 0.3))
-    return _tapered(envelope * random.standard_normal(len(time)))
+    envelope = _rise_and_decay(1.6, 0.01, 0.3)
+    return _tapered(envelope * random.standard_normal(len(envelope)))
 
 
 def narrow_chirp(random: Generator) -> Samples:
@@ -64,8 +81,7 @@ def scattered_light(random: Generator) -> Samples:
 
 
 def harmonic_comb(random: Generator) -> Samples:
-    steady = np.ones_like(_progress(random.uniform(4, 8)))
-    return np.asarray(sum(_sweep(100 * k * steady, random) / k for k in range(1, 8)))
+    return _comb(random.uniform(4, 8), random)
 
 
 def _zigzag(random: Generator) -> Samples:
@@ -93,9 +109,51 @@ def step_ladder(random: Generator) -> Samples:
 
 def noise_blob(random: Generator) -> Samples:
     size = len(_progress(random.uniform(1, 2)))
-    spectrum = fft.rfft(random.standard_normal(size))
-    frequencies = np.maximum(fft.rfftfreq(size, 1 / FULL_RATE), 10.0)
-    return _tapered(fft.irfft(spectrum / np.sqrt(frequencies), size))
+    return _tapered(_coloured(size, lambda hertz: np.maximum(hertz, 10.0) ** -0.5, random))
+
+
+def koi_fish(random: Generator) -> Samples:
+    def amplitude(hertz: Samples) -> Samples:
+        return np.where((hertz >= 30) & (hertz <= 500), 1 / np.maximum(hertz, 30), 0)
+
+    envelope = _rise_and_decay(0.6, 0.005, 0.08)
+    return _tapered(envelope * _coloured(len(envelope), amplitude, random))
+
+
+def tomte(random: Generator) -> Samples:
+    """A pulse like a blip but lower, whose picture is a triangle with a broad base."""
+    return sine_gaussian(random.uniform(25, 45), random.uniform(2, 4), random.uniform(0, np.pi))
+
+
+def scratchy(random: Generator) -> Samples:
+    """A train of 10 to 30 small pulses a second, between 60 and 250 Hz, for 1.5 to 4 s."""
+    seconds = random.uniform(1.5, 4)
+    train = np.zeros_like(_progress(seconds))
+    for _ in range(round(seconds * random.uniform(10, 30))):
+        pulse = sine_gaussian(random.uniform(60, 250), 8, random.uniform(0, 2 * np.pi))
+        first = random.integers(len(train) - len(pulse))
+        train[first : first + len(pulse)] += pulse
+    return train
+
+
+def low_frequency_burst(random: Generator) -> Samples:
+    """A hump of about a second between 10 and 20 Hz."""
+    frequency = random.uniform(12, 20)
+    return sine_gaussian(frequency, frequency * random.uniform(1, 2.5))
+
+
+def power_line(random: Generator) -> Samples:
+    """The 60 Hz of the mains, for 0.2 to 0.5 s."""
+    return _sweep(np.full_like(_progress(random.uniform(0.2, 0.5)), 60), random)
+
+
+def wall_of_lines(random: Generator) -> Samples:
+    steady = np.ones_like(_progress(WINDOW_SECONDS))
+    return np.asarray(sum(_sweep(tone * steady, random) for tone in np.linspace(200, 1800, 15)))
+
+
+def window_comb(random: Generator) -> Samples:
+    return _comb(WINDOW_SECONDS, random)
 
 
 SHAPES: dict[str, Callable[[Generator], Samples]] = {
@@ -112,3 +170,15 @@ SHAPES: dict[str, Callable[[Generator], Samples]] = {
     "StepLadder": step_ladder,
     "NoiseBlob": noise_blob,
 }
+"""The benchmark set."""
+
+FURTHER_SHAPES: dict[str, Callable[[Generator], Samples]] = {
+    "KoiFish": koi_fish,
+    "Tomte": tomte,
+    "WallOfLines": wall_of_lines,
+    "Scratchy": scratchy,
+    "Low_Frequency_Burst": low_frequency_burst,
+    "Power_Line": power_line,
+    "WindowComb": window_comb,
+}
+ALL_SHAPES = SHAPES | FURTHER_SHAPES
