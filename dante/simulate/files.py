@@ -12,6 +12,7 @@ from dante.strain.stretches import Stretch
 
 QUALITY_FLAGS = ("DATA", *(f"{kind}_CAT{n}" for kind in ("CBC", "BURST") for n in (1, 2, 3)))
 INJECTION_FLAGS = tuple(f"NO_{kind}_HW_INJ" for kind in ("CBC", "BURST", "DETCHAR", "CW", "STOCH"))
+CHUNK_SAMPLES = 4096
 
 
 def write_gwosc_file(
@@ -35,9 +36,8 @@ def write_gwosc_file(
         samples = file.create_dataset(
             "strain/Strain",
             data=strain.samples,
-            chunks=(strain.rate,),
-            compression="gzip",
-            fletcher32=True,
+            chunks=(min(CHUNK_SAMPLES, len(strain.samples)),),
+            dcpl=_gwosc_filters(),
         )
         samples.attrs.update(Xstart=start, Xspacing=1 / strain.rate, Npoints=len(strain.samples))
         samples.attrs.update(Xunits="second", Yunits="", Xlabel="GPS time", Ylabel="Strain")
@@ -53,3 +53,11 @@ def write_gwosc_file(
             file[mask_name].attrs.update(Xstart=start, Xspacing=1.0, Bits=len(flags))
             file[flags_name] = np.array(flags, dtype="S")
     return path
+
+
+def _gwosc_filters() -> h5py.h5p.PropDCID:
+    """The checksum comes first, which h5py's own options cannot express."""
+    settings = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    settings.set_fletcher32()
+    settings.set_deflate(1)
+    return settings

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from dante.strain.stretches import NOT_FLAT, Strain, Stretch
 
 FLOOR_BAND = slice(100, 400)
 """Hertz: every detector is sensitive here, and every supported rate reaches it."""
+TYPICAL_FLOOR = 1e-23
 JUDGED_SECONDS = 32
 
 
@@ -77,18 +79,25 @@ def cut_bad_windows(strain: Strain, window: int, audit: Audit) -> Strain:
 def _raw_statistics(stretch: Stretch, windows: Sequence[Span]) -> NDArray[np.float64]:
     """[window, 2]: the largest strain, and the noise floor in strain per root hertz."""
     whole = stretch.crop(Span(np.ceil(stretch.start), np.floor(stretch.span.end)))
-    taper = np.hanning(stretch.rate) * np.sqrt(2 / (0.375 * stretch.rate**2))
-    floors = []
-    for part in whole.span.split(256):
-        seconds = whole.crop(part).samples.reshape(-1, stretch.rate)
-        floors.append(np.median(np.abs(fft.rfft(seconds * taper)[:, FLOOR_BAND]), axis=1))
-    levels = np.concatenate(floors) / np.sqrt(np.log(2))
-    return np.array(
-        [
-            (
-                np.abs(stretch.crop(span).samples).max(initial=0),
-                quiet_level(levels, whole.start, span),
-            )
-            for span in windows
-        ]
-    )
+    seconds = whole.samples.reshape(-1, stretch.rate)
+    levels = np.concatenate([_floors(seconds[n : n + 64]) for n in range(0, len(seconds), 64)])
+    parts = (stretch.crop(span).samples for span in windows)
+    peaks = [max(part.max(initial=0), -part.min(initial=0)) for part in parts]
+    return np.column_stack([peaks, [quiet_level(levels, whole.start, span) for span in windows]])
+
+
+def _floors(seconds: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The noise floor in strain per root hertz: [second, sample] to [second]."""
+    rate = seconds.shape[1]
+    with np.errstate(over="ignore", invalid="ignore"):  # only far beyond the limits
+        tapered = seconds.astype(np.float32)
+        tapered *= _taper(rate)
+        amplitudes = np.sort(np.abs(fft.rfft(tapered)[:, FLOOR_BAND]))
+    return amplitudes[:, amplitudes.shape[1] // 2].astype(np.float64) * TYPICAL_FLOOR
+
+
+@cache
+def _taper(rate: int) -> NDArray[np.float32]:
+    """Gives noise at the typical floor a median amplitude of one, safely inside float32."""
+    scale = np.sqrt(2 / (0.375 * np.log(2))) / (rate * TYPICAL_FLOOR)
+    return np.asarray(np.hanning(rate) * scale, np.float32)

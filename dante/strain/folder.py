@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
@@ -28,7 +29,7 @@ class LocalSource:
         return self.roots[0].name
 
     def files(self, selection: Selection) -> list[StrainFile]:
-        files = []
+        admitted = []
         unmatched = set(selection.excluded)
         for name, path in (found for root in self.roots for found in _find(root)):
             matches = {
@@ -39,13 +40,13 @@ class LocalSource:
             unmatched -= matches
             header = _excluded_header(path) if matches else _header(path)
             if selection.admits(header.ifo, header.span):
-                size = path.stat().st_size
-                files.append(StrainFile(name, str(path), checksum(path), size, *header))
+                admitted.append((name, path, header))
         if unmatched:
             raise DanteError(
                 f"{min(unmatched)}: cannot be excluded, as the source has no such file"
             )
-        return files
+        with ThreadPoolExecutor() as threads:
+            return list(threads.map(lambda found: _hashed(*found), admitted))
 
     @contextmanager
     def open(self, file: StrainFile) -> Iterator[Path]:
@@ -87,6 +88,10 @@ class _Header(NamedTuple):
     span: Span
     vetoes: tuple[Skip, ...] = ()
     rate: int = FULL_RATE
+
+
+def _hashed(name: str, path: Path, header: _Header) -> StrainFile:
+    return StrainFile(name, str(path), checksum(path), path.stat().st_size, *header)
 
 
 def _header(path: Path) -> _Header:

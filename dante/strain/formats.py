@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dante.errors import DanteError
+from dante.strain import chunks
 from dante.strain.spans import ALL_TIME, Skip, Span, runs
 
 SUFFIXES = (".hdf5", ".h5", ".hdf", ".gwf")
@@ -48,8 +49,16 @@ class Recording:
         return Span(self.start, self.start + len(self.samples) / self.rate)
 
     def read(self, span: Span) -> NDArray[np.float64]:
-        first, last = (round((edge - self.start) * self.rate) for edge in span)
-        return np.asarray(self.samples[first:last], dtype=np.float64)
+        samples = np.empty(round(span.duration * self.rate))
+        self.read_into(span.start, samples)
+        return samples
+
+    def read_into(self, start: float, out: NDArray[np.float64]) -> None:
+        first = round((start - self.start) * self.rate)
+        if isinstance(self.samples, np.ndarray):
+            out[:] = self.samples[first : first + len(out)]
+        else:
+            chunks.read_into(self.samples, first, out)
 
 
 @contextmanager

@@ -1,8 +1,12 @@
 """From a shard's files to blocks that are ready to scan, with a reason for all other time."""
 
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import islice
+
+import joblib
 
 from dante.profile import ScanSettings
 from dante.strain.checks import Audit, audit_limits, cut_bad_windows
@@ -11,6 +15,8 @@ from dante.strain.plan import Plan, Shard
 from dante.strain.spans import Skip, Span, explain, subtract
 from dante.strain.stretches import Strain, read_strain
 from dante.strain.windows import SHORTEST_STRETCH, Block, Window, plan_blocks
+
+MOST_READERS = 16
 
 
 @dataclass(frozen=True)
@@ -39,13 +45,20 @@ def divide(strain: Strain, span: Span, scan: ScanSettings) -> ShardStrain:
 
 
 def read_ahead(
-    source: Source, plan: Plan, scan: ScanSettings
+    source: Source, plan: Plan, scan: ScanSettings, readers: int | None = None
 ) -> Iterator[tuple[Shard, ShardStrain]]:
-    """The plan's shards with their strain, each read while the one before it is in use."""
-    with ThreadPoolExecutor(1) as reader:
-        reads = (reader.submit(ingest, source, shard, scan) for shard in plan.shards)
-        coming = next(reads)
+    """The plan's shards with their strain, while `readers` threads read as many that follow.
+
+    Each holds a shard in memory. By default they take all cores but two, which a GPU needs.
+    """
+    readers = readers or min(max(joblib.cpu_count() - 2, 1), MOST_READERS)
+    threads = ThreadPoolExecutor(readers, "reader")
+    try:
+        reads = (threads.submit(ingest, source, shard, scan) for shard in plan.shards)
+        coming = deque(islice(reads, readers))
         for shard in plan.shards:
-            strain = coming.result()
-            coming = next(reads, coming)
+            strain = coming.popleft().result()
+            coming.extend(islice(reads, 1))
             yield shard, strain
+    finally:
+        threads.shutdown(cancel_futures=True)

@@ -1,6 +1,5 @@
 """From files to stretches: unbroken good strain, with every kind of gap cut out."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -54,51 +53,52 @@ class Strain:
 def read_strain(source: Source, files: Sequence[StrainFile], span: Span) -> Strain:
     """Read `span` from one detector's files, however they cut, repeat or overlap it."""
     skips = [veto for file in files for veto in file.vetoes]
-    pieces: defaultdict[int, list[tuple[str, Stretch]]] = defaultdict(list)
-    for file in files:
-        if not any(science.overlaps(span) for science in file.science):
-            continue
-        with source.open(file) as path, open_recording(path) as recording:
-            skips += recording.vetoes
-            wanted = recording.span & span
-            start = round(wanted.start * recording.rate) / recording.rate
-            piece = Stretch(start, recording.rate, recording.read(wanted))
-            pieces[recording.rate].append((file.name, piece))
+    needed = [file for file in files if any(science.overlaps(span) for science in file.science)]
+    joined: list[Stretch] = []
+    for rate in sorted({file.rate for file in needed}, key=lambda r: (-min(r, FULL_RATE), r)):
+        alike = [file for file in needed if file.rate == rate]
+        for reach in merge(file.span.padded(0.25 / rate) for file in alike):
+            whole = reach.padded(-0.25 / rate) & span
+            start = round(whole.start * rate) / rate
+            joined.append(Stretch(start, rate, np.empty(round((whole.end - start) * rate))))
+            skips += _fill(joined[-1], source, [f for f in alike if f.span.overlaps(reach)])
 
     # A flag speaks of the detector, so it also rules out copies of that time that lack flags.
     vetoed = [skip.span for skip in skips if skip.reason not in ("excluded", "no_data")]
     stretches: list[Stretch] = []
-    for rate in sorted(pieces, key=lambda rate: (-min(rate, FULL_RATE), rate)):
-        for joined in _join(pieces.pop(rate)):
-            faults = _faults(joined)
-            skips += faults
-            holes = [*vetoed, *(fault.span for fault in faults), *(s.span for s in stretches)]
-            stretches += map(_downsample, joined.without(holes))
+    for stretch in joined:
+        faults = _faults(stretch)
+        skips += faults
+        holes = [*vetoed, *(fault.span for fault in faults), *(s.span for s in stretches)]
+        stretches += map(_downsample, stretch.without(holes))
     return Strain(sorted(stretches, key=lambda stretch: stretch.start), skips)
 
 
-def _join(pieces: list[tuple[str, Stretch]]) -> Iterable[Stretch]:
-    """Lay named pieces of one rate end to end, wherever they touch."""
-    rate = pieces[0][1].rate
-    for reach in merge(piece.span.padded(0.25 / rate) for _, piece in pieces):
-        members = [(name, piece) for name, piece in pieces if piece.span.overlaps(reach)]
-        start = min(piece.start for _, piece in members)
-        joined = Stretch(start, rate, np.empty(round(reach.duration * rate - 0.5)))
-        for number, (name, piece) in enumerate(members):
-            target = joined.crop(piece.span).samples
-            earlier = [(n, p) for n, p in members[:number] if p.span.overlaps(piece.span)]
-            target[:] = piece.samples
-            for other_name, other in earlier:
-                shared = piece.span & other.span
-                ours, theirs = joined.crop(shared).samples, other.crop(shared).samples
-                np.copyto(ours, theirs, where=np.isnan(ours))
-                # The tolerance admits a float32 copy; a comparison with NaN is false.
-                if (np.abs(ours - theirs) > 1e-6 * np.abs(ours)).any():
-                    raise DanteError(
-                        f"{other_name} and {name} hold different strain for the same detector "
-                        f"from GPS {shared.start:.0f}; leave one of them out"
-                    )
-        yield joined
+def _fill(joined: Stretch, source: Source, files: Sequence[StrainFile]) -> list[Skip]:
+    """Read `files`, which together cover `joined`, straight into it, and give their vetoes."""
+    vetoes: list[Skip] = []
+    for number, file in enumerate(files):
+        earlier = [other for other in files[:number] if other.span.overlaps(file.span)]
+        shared = [joined.crop(span) for span in merge(other.span & file.span for other in earlier)]
+        copies = [piece.samples.copy() for piece in shared]
+        with source.open(file) as path, open_recording(path) as recording:
+            if (recording.span, recording.rate) != (file.span, file.rate):
+                raise DanteError(f"{file.name}: does not hold the strain that it is listed with")
+            vetoes += recording.vetoes
+            target = joined.crop(file.span)
+            recording.read_into(target.start, target.samples)
+        for piece, theirs in zip(shared, copies, strict=True):
+            ours = piece.samples
+            np.copyto(ours, theirs, where=np.isnan(ours))
+            # The tolerance admits a float32 copy; a comparison with NaN is false.
+            if (differ := np.abs(ours - theirs) > 1e-6 * np.abs(ours)).any():
+                time = piece.start + differ.argmax() / piece.rate
+                other = next(other for other in earlier if other.span.end > time)
+                raise DanteError(
+                    f"{other.name} and {file.name} hold different strain for the same detector "
+                    f"from GPS {time:.0f}; leave one of them out"
+                )
+    return vetoes
 
 
 def _faults(stretch: Stretch) -> list[Skip]:

@@ -1,0 +1,106 @@
+"""Reading gzipped HDF5 arrays with libdeflate: faster than h5py, and outside its global lock."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise, repeat
+from pathlib import Path
+
+import deflate
+import h5py
+import numpy as np
+from h5py.h5z import FILTER_DEFLATE, FILTER_FLETCHER32, FILTER_SHUFFLE
+from numpy.typing import NDArray
+
+PIPELINES = {
+    (FILTER_DEFLATE,),
+    (FILTER_FLETCHER32, FILTER_DEFLATE),
+    (FILTER_DEFLATE, FILTER_FLETCHER32),
+    (FILTER_SHUFFLE, FILTER_DEFLATE),
+    (FILTER_SHUFFLE, FILTER_DEFLATE, FILTER_FLETCHER32),
+}
+"""GWOSC's is the second. Fletcher's checksum is passed over, because zlib has its own."""
+FLETCHER_BYTES = 4
+BATCH_BYTES = 2**20
+"""Few calls, and yet all stays in the processor's cache."""
+
+
+def read_into(dataset: h5py.Dataset, first: int, out: NDArray[np.float64]) -> None:
+    """Fill `out` from a one-dimensional `dataset`, starting at element `first`."""
+    if chunks := _gzip_chunks(dataset):
+        chunks.read_into(first, out)
+    else:
+        dataset.read_direct(out, np.s_[first : first + len(out)])
+
+
+@dataclass(frozen=True)
+class _Chunks:
+    path: Path
+    dtype: np.dtype[np.floating]
+    length: int
+    """Elements in a chunk."""
+    filters: tuple[int, ...]
+    places: NDArray[np.int64]
+    """[chunk, 2]: where each chunk starts and ends in the file."""
+
+    def read_into(self, first: int, out: NDArray[np.float64]) -> None:
+        last = first + len(out)
+        with self.path.open("rb", buffering=0) as stream:
+            for low, high in self._batches(first // self.length, math.ceil(last / self.length)):
+                start, end = self.places[low, 0], self.places[high - 1, 1]
+                stream.seek(start)
+                values = self._inflate(stream.read(end - start), self.places[low:high] - start)
+                at = low * self.length - first
+                if at >= 0 and at + values.size <= len(out):
+                    out[at : at + values.size].reshape(values.shape)[:] = values
+                else:
+                    out[max(at, 0) : at + values.size] = values.ravel()[max(-at, 0) : len(out) - at]
+
+    def _batches(self, low: int, high: int) -> list[tuple[int, int]]:
+        """Ranges of chunks that follow one another in the file."""
+        starts, ends = self.places[low:high].T
+        apart = (starts[1:] < ends[:-1]) | (starts[1:] > ends[:-1] + BATCH_BYTES)
+        most = max(BATCH_BYTES // (self.length * self.dtype.itemsize), 1)
+        cuts = {*range(low, high, most), *(low + 1 + np.flatnonzero(apart)).tolist(), high}
+        return list(pairwise(sorted(cuts)))
+
+    def _inflate(self, stored: bytes, places: NDArray[np.int64]) -> NDArray[np.floating]:
+        """[chunk, element]. A chunk is never given more room than its declared size."""
+        size = self.length * self.dtype.itemsize
+        room = size + FLETCHER_BYTES * (self.filters[0] == FILTER_FLETCHER32)
+        view = memoryview(stored)
+        pieces = [view[start:end] for start, end in places.tolist()]
+        try:
+            inflated = b"".join(map(deflate.zlib_decompress, pieces, repeat(room)))
+        except deflate.DeflateError as error:
+            raise OSError("a chunk of its strain does not decompress") from error
+        rows = np.frombuffer(inflated, np.uint8).reshape(len(places), room)[:, :size]
+        if FILTER_SHUFFLE in self.filters:
+            rows = np.stack(np.split(rows, self.dtype.itemsize, axis=1), axis=-1).reshape(-1, size)
+        return rows.view(self.dtype)
+
+
+def _gzip_chunks(dataset: h5py.Dataset) -> _Chunks | None:
+    """None unless every chunk is there, and went through one of the pipelines."""
+    path = Path(dataset.file.filename)
+    return _gzip_chunks_of_version(path, dataset.name, path.stat().st_ctime_ns)
+
+
+@lru_cache(64)  # three shards read each file
+def _gzip_chunks_of_version(path: Path, name: str, changed: int) -> _Chunks | None:
+    with h5py.File(path, "r", locking=False) as file:
+        dataset = file[name]
+        settings = dataset.id.get_create_plist()
+        filters = tuple(settings.get_filter(n)[0] for n in range(settings.get_nfilters()))
+        if filters not in PIPELINES or file.userblock_size:
+            return None
+        found: list[h5py.h5d.StoreInfo] = []
+        dataset.id.chunk_iter(found.append)
+        (length,) = dataset.chunks
+        starts = [chunk.chunk_offset[0] for chunk in found if not chunk.filter_mask]
+        if starts != list(range(0, len(dataset), length)):
+            return None
+        places = np.array([(chunk.byte_offset, chunk.size) for chunk in found]).cumsum(axis=1)
+        if not 0 <= places.min() <= places.max() <= path.stat().st_size:
+            raise OSError("a chunk of its strain lies outside the file")
+        return _Chunks(path, dataset.dtype, length, filters, places)
