@@ -1,7 +1,7 @@
 """The method's settings. A profile is data: every profile runs on the same pipeline."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from dante.errors import DanteError
@@ -58,6 +58,11 @@ class ScanSettings:
     """Significance below which a pixel is black."""
     depth: int = 4
     """Encoder blocks, of 12."""
+    rendering: Literal["significance", "paper"] = "significance"
+    """What the encoder sees. The quiet test and localising always use the significance image."""
+    paper_size: int = 518
+    """Pixels along the side of the papers' image."""
+    tokens: Literal["patches", "cls"] = "patches"
 
     def __post_init__(self) -> None:
         _require(min(self.window, self.fft_length, self.filter_length) > 0, "times must exceed 0")
@@ -72,6 +77,16 @@ class ScanSettings:
         _require(1 <= self.depth <= 12, "depth must be from 1 to 12")
         _require(self.image_size in (224, 448), "image_size must be 224 or 448")
         _require(self.frame >= 16, "a window and its padding must last 16 s, to describe events")
+        _require(
+            self.paper_size > 0 and self.paper_size % PATCH_SIZE == 0,
+            f"paper_size must be a multiple of {PATCH_SIZE}",
+        )
+
+    @property
+    def grid(self) -> int:
+        """Tokens along each side of a window."""
+        size = self.paper_size if self.rendering == "paper" else self.image_size
+        return size // PATCH_SIZE if self.tokens == "patches" else 1
 
     @property
     def frame(self) -> int:
@@ -101,12 +116,24 @@ class CalibrationSettings:
     """The fewest that will do, and the most that are used."""
     background_windows: tuple[int, int] = (500, 2500)
     """Likewise for the threshold; as many again are held out to measure its rate."""
+    simulated_windows: Literal["fewest", "most"] = "most"
+    """Which of these sizes the Gaussian reference has."""
+    guard: int = 0
+    """Seconds between any two windows of a native calibration."""
+    anti_coincidence: bool = False
+    """Whether it leaves out the windows in which another detector is not quiet."""
+    interval: Literal["binomial", "bootstrap"] = "binomial"
+    """How the threshold's 95% interval is found."""
+    class_windows: int = 0
+    """The most windows of each labelled class that make the labelled index; 0 for no such index."""
     seed: int = 42
 
     def __post_init__(self) -> None:
         _require(min(self.top_k, default=0) > 0, "top_k must list positive numbers")
         _require(0 < self.false_alarm_rate < 0.5, "false_alarm_rate must lie between 0 and 0.5")
         _require(self.centroids > 0, "centroids must exceed 0")
+        _require(min(self.guard, self.class_windows) >= 0, "guard and class_windows start at 0")
+        _require(self.seed >= 0, "seed must be 0 or more")
         for fewest, most in (self.index_windows, self.background_windows):
             _require(0 < fewest <= most, "numbers of windows are [fewest, most], above 0")
         _require(
@@ -129,8 +156,13 @@ class EventSettings:
     """The Q plane in each colour of a portrait."""
     floor: float = 4.0
     depth: int = 8
+    descriptor: Literal["portraits", "mil"] = "portraits"
+    """With `mil`, a flagged window is one candidate, described by its Top-k tokens."""
+    known_cosine: float = 0.8
+    """A candidate that is this near to a labelled centroid is of a known class."""
 
     def __post_init__(self) -> None:
+        _require(0 < self.known_cosine <= 1, "known_cosine must lie between 0 and 1")
         _require(bool(self.view_seconds), "view_seconds must not be empty")
         _require(set(self.view_seconds) <= {1, 2, 4, 8, 16, 32}, "view_seconds: 1, 2, 4 ... 32")
         _require(min(self.portrait_seconds, default=1) > 0, "portrait_seconds must exceed 0")
@@ -171,6 +203,10 @@ class Profile:
         _require(planes <= set(range(count)), f"planes are numbered from 0 to {count - 1}")
         _require(max(self.events.view_seconds) <= self.scan.frame, "a view must fit in a frame")
         _require(all(channel.planes for channel in self.scan.channels), "a channel needs a plane")
+        _require(
+            self.events.descriptor == "mil" or not self.calibration.class_windows,
+            'class_windows needs descriptor = "mil"',
+        )
 
     @property
     def hash(self) -> str:
@@ -188,3 +224,38 @@ class Profile:
 
 
 DEFAULT = Profile()
+
+PAPER = Profile(
+    # gwpy ends the band where a row of the lowest Q, the root of 32, would pass 2,048 Hz.
+    ScanSettings(band=(20.0, 2048 / (1 + math.sqrt(11 / 32))), depth=12, rendering="paper"),
+    CalibrationSettings(
+        top_k=(68,),
+        simulated_windows="fewest",
+        guard=32,
+        anti_coincidence=True,
+        interval="bootstrap",
+        class_windows=30,
+    ),
+    EventSettings(descriptor="mil"),
+    FamilySettings(method="linkage"),
+)
+
+CLS = replace(
+    PAPER,
+    scan=replace(PAPER.scan, tokens="cls"),
+    calibration=replace(PAPER.calibration, top_k=(1,)),
+)
+
+
+def _short_windows(seconds: int) -> Profile:
+    scan = ScanSettings(window=seconds, padding=(16 - seconds) // 2, context=64)
+    return Profile(scan, CalibrationSettings(simulated_windows="fewest"))
+
+
+NAMED = {
+    "default": DEFAULT,
+    "paper": PAPER,
+    "cls": CLS,
+    "2s": _short_windows(2),
+    "4s": _short_windows(4),
+}

@@ -95,7 +95,7 @@ class Scanner:
         """The block's images, its scored windows, and their patch scores [window, row, column]."""
         self.scorer.calibration.require_fit(self.profile, self.ifo, block.stretch.rate)
         rendered = render(block, self.profile.scan, self.encoder.device)  # whiten, tile, render
-        tokens = self.encoder.tokens(rendered.images, self.profile.scan.depth)
+        tokens = self.encoder.scan_tokens(rendered.images, self.profile.scan)
         patches = self.scorer.patch_scores(tokens)
         verdicts = self.scorer.judge(patches, rendered.live)
 

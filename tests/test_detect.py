@@ -66,8 +66,8 @@ def test_a_missing_gpu_is_an_error():
 
 
 def test_the_gaussian_reference_has_not_drifted(scanner):
-    """If this fails, raise METHOD_VERSION and run `python -m dante.detect.gaussian`."""
-    shipped = Calibration.load(SHIPPED)
+    """If this fails, raise METHOD_VERSION and run `python -m dante.detect.gaussian default`."""
+    shipped = Calibration.load(SHIPPED / "default")
     assert shipped.threshold.profile_hash == DEFAULT.calibration_hash
     # The first block built the index, and the second starts the background.
     _, _, patches = scanner.score(*simulated_blocks(1, DEFAULT))

@@ -45,7 +45,7 @@ def calibrate(
     def quiet_tokens(block: Block) -> Tensor:
         images = _quiet_images(block, profile.scan, encoder.device, limits)
         on_quiet(len(images))
-        return encoder.tokens(images, profile.scan.depth)
+        return encoder.scan_tokens(images, profile.scan)
 
     def blocks(count: Callable[[], int], fewest: int, most: int) -> Iterator[Block]:
         for number, sample in enumerate(samples):
@@ -64,7 +64,7 @@ def calibrate(
     index_windows = len(tokens)
     if index_windows < settings.index_windows[0]:
         return None
-    centroids = build_index(torch.stack(tokens).flatten(0, 2), settings.centroids, settings.seed)
+    centroids = summarise(tokens, settings.centroids, profile)
     tokens.clear()
 
     background: list[Tensor] = []
@@ -82,6 +82,14 @@ def calibrate(
     arrays = centroids.cpu().numpy(), torch.stack(background).half().numpy()
     threshold = _state_threshold(*arrays, torch.stack(held_out), index_windows, ifo, rate, profile)
     return Calibration(threshold, *arrays)
+
+
+def summarise(windows: list[Tensor], size: int, profile: Profile) -> Tensor:
+    """`size` centroids of the windows' patch tokens, or all of their CLS tokens as they are."""
+    tokens = torch.stack(windows).flatten(0, 2)
+    if profile.scan.tokens == "cls":
+        return tokens.half()
+    return build_index(tokens, size, profile.calibration.seed)
 
 
 def _quiet_images(
@@ -105,17 +113,17 @@ def _state_threshold(
     rate: int,
     profile: Profile,
 ) -> Threshold:
-    from scipy.stats import binom, binomtest
+    from scipy.stats import binomtest
 
     scan, settings = profile.scan, profile.calibration
     background = Background(maps, settings)
 
     def scale(rate: int, seconds: float) -> Scale:
         tiling = tiling_for(scan, rate, torch.device("cpu"))
-        return background.scale(live_patches(live_pixels(tiling, [Span(0, seconds)], scan))[0])
+        live = live_pixels(tiling, [Span(0, seconds)], scan)
+        return background.scale(live_patches(live, scan)[0])
 
     whole = scale(rate, scan.window)
-    ranks = np.array(binom.interval(0.95, len(maps), 1 - settings.false_alarm_rate), dtype=int)
     alarms = binomtest(int((whole.score(held_out) > whole.threshold).sum()), len(held_out))
     lengths = [scan.window / parts for parts in (1, 2, 4, 8)]
     return Threshold(
@@ -125,7 +133,7 @@ def _state_threshold(
         index_hash=index_hash(centroids, maps),
         sample_rate=rate,
         threshold=whole.threshold,
-        interval=whole.background[np.minimum(ranks - [1, 0], len(maps) - 1)].tolist(),
+        interval=list(whole.interval),
         by_rate_and_seconds={
             str(slower): {f"{seconds:g}": scale(slower, seconds).threshold for seconds in lengths}
             for slower in (FULL_RATE, FULL_RATE // 2, FULL_RATE // 4)

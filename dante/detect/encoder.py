@@ -7,7 +7,7 @@ from torch import Tensor
 
 from dante.detect.weights import find_weights
 from dante.errors import DanteError
-from dante.profile import PATCH_SIZE
+from dante.profile import PATCH_SIZE, ScanSettings
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
@@ -61,10 +61,22 @@ class Encoder:
 
         [image, 3, height, width] from 0 to 1, to [image, row, column, TOKEN_SIZE].
         """
+        grid = [side // PATCH_SIZE for side in images.shape[2:]]
+        patches: Tensor = self._sequences(images, depth)[:, 1 + REGISTERS :].unflatten(1, grid)
+        return patches.contiguous()
+
+    def scan_tokens(self, images: Tensor, scan: ScanSettings) -> Tensor:
+        """The tokens that are scored, of any rendering: [image, frequency, time, TOKEN_SIZE]."""
+        if scan.tokens == "cls":
+            return self._sequences(images, scan.depth)[:, None, :1].clone()
+        patches = self.tokens(images, scan.depth)
+        return patches.transpose(1, 2).contiguous() if scan.rendering == "paper" else patches
+
+    def _sequences(self, images: Tensor, depth: int) -> Tensor:
+        """The CLS token, the registers and the patches: [image, token, TOKEN_SIZE]."""
         if not len(images):
-            return images.new_empty(
-                0, *(side // PATCH_SIZE for side in images.shape[2:]), TOKEN_SIZE
-            )
+            patches = images.shape[2:].numel() // PATCH_SIZE**2
+            return images.new_empty(0, 1 + REGISTERS + patches, TOKEN_SIZE)
         while True:
             try:
                 return torch.cat([self._encode(b, depth) for b in images.split(self.batch_size)])
@@ -77,6 +89,4 @@ class Encoder:
         hidden = self.model.embeddings(((images - self._mean) / self._deviation).to(self.dtype))
         for block in self.model.encoder.layer[:depth]:
             hidden = block(hidden)
-        patches = self.model.layernorm(hidden[:, 1 + REGISTERS :]).float()
-        grid = patches.unflatten(1, (images.shape[2] // PATCH_SIZE, -1))
-        return torch.nn.functional.normalize(grid, dim=-1)
+        return torch.nn.functional.normalize(self.model.layernorm(hidden).float(), dim=-1)

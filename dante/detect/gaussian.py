@@ -1,17 +1,19 @@
 """The Gaussian reference: the calibration for sources with too little quiet time of their own.
 
-`python -m dante.detect.gaussian` makes the copy that ships with the package again.
+`python -m dante.detect.gaussian NAME` makes the named profile's copy in the package again.
 """
 
+import argparse
+import json
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from dante.detect.calibrate import calibrate
-from dante.detect.calibration import Calibration
+from dante.detect.calibration import RECORD, Calibration
 from dante.detect.encoder import Encoder, choose_device
 from dante.errors import DanteError
-from dante.profile import DEFAULT, FULL_RATE, Profile
+from dante.profile import FULL_RATE, NAMED, Profile
 from dante.strain.spans import Span
 from dante.strain.windows import Block, plan_blocks
 
@@ -21,10 +23,11 @@ EPOCH = 2**30
 
 
 def gaussian_reference(profile: Profile, encoder: Callable[[], Encoder]) -> Calibration:
-    """The shipped reference or, for other settings, one that is simulated now."""
-    shipped = Calibration.load(SHIPPED)
-    fits = shipped.threshold.profile_hash == profile.calibration_hash
-    return shipped if fits else simulate_reference(profile, encoder())
+    """A shipped reference or, for other settings, one that is simulated now."""
+    for record in SHIPPED.glob(f"*/{RECORD}"):
+        if json.loads(record.read_bytes())["profile_hash"] == profile.calibration_hash:
+            return Calibration.load(record.parent)
+    return simulate_reference(profile, encoder())
 
 
 def simulate_reference(profile: Profile, encoder: Encoder) -> Calibration:
@@ -32,7 +35,8 @@ def simulate_reference(profile: Profile, encoder: Encoder) -> Calibration:
     # Far more than is needed: a sample is simulated only when it is read.
     count = 10 * (settings.index_windows[1] + settings.background_windows[1])
     samples = [partial(simulated_blocks, number, profile) for number in range(count)]
-    reference = calibrate(samples, None, FULL_RATE, profile, encoder, allowance=count)
+    allowance = count if settings.simulated_windows == "most" else 0
+    reference = calibrate(samples, None, FULL_RATE, profile, encoder, allowance)
     if reference is None:
         raise DanteError("with this profile, not even Gaussian noise counts as quiet")
     return reference
@@ -49,4 +53,7 @@ def simulated_blocks(number: int, profile: Profile) -> list[Block]:
 
 
 if __name__ == "__main__":
-    simulate_reference(DEFAULT, Encoder(choose_device())).save(SHIPPED)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", choices=NAMED)
+    name = parser.parse_args().name
+    simulate_reference(NAMED[name], Encoder(choose_device())).save(SHIPPED / name)

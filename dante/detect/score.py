@@ -1,7 +1,7 @@
 """From patch scores to a window's score, threshold and p-value."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from dante.detect.bootstrap import block_interval
 from dante.detect.calibration import Calibration
 from dante.detect.index import patch_scores
 from dante.profile import CalibrationSettings
@@ -29,8 +30,13 @@ class Scale:
     live: Tensor
     mean: Tensor
     deviation: Tensor
-    background: NDArray[np.float32]
-    """Scores of the quiet windows, sorted."""
+    in_order: NDArray[np.float32]
+    """Scores of the quiet windows, as they were read."""
+
+    @cached_property
+    def background(self) -> NDArray[np.float32]:
+        """The same, sorted."""
+        return np.sort(self.in_order)
 
     def score(self, maps: Tensor) -> Tensor:
         """The largest standardised Top-k mean: [..., row, column] to [...]."""
@@ -45,8 +51,23 @@ class Scale:
     @property
     def threshold(self) -> float:
         """Scores above this have a p-value of at most the false-alarm rate."""
-        passing = int(self.settings.false_alarm_rate * (len(self.background) + 1))
-        return float(self.background[-passing])
+        return float(self.background[-self._passing])
+
+    @cached_property
+    def interval(self) -> tuple[float, float]:
+        """Holds the threshold of an endless background with a chance of 95%."""
+        from scipy.stats import binom
+
+        if self.settings.interval == "bootstrap":
+            return block_interval(self.in_order, self._passing, self.settings.seed)
+        count = len(self.background)
+        ranks = np.array(binom.interval(0.95, count, 1 - self.settings.false_alarm_rate), dtype=int)
+        low, high = self.background[np.minimum(ranks - [1, 0], count - 1)].tolist()
+        return low, high
+
+    @property
+    def _passing(self) -> int:
+        return int(self.settings.false_alarm_rate * (len(self.background) + 1))
 
 
 class Background:
@@ -65,7 +86,7 @@ class Background:
         live = torch.tensor(list(mask), dtype=torch.bool).view_as(self.typical)
         means = top_k_means(self.maps[:, live], self.settings.top_k)
         unranked = Scale(self.settings, live, means.mean(0), means.std(0), np.empty(0, np.float32))
-        return replace(unranked, background=np.sort(unranked.score(self.maps).numpy()))
+        return replace(unranked, in_order=unranked.score(self.maps).numpy())
 
 
 class Verdict(NamedTuple):

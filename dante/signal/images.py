@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dante.profile import PATCH_SIZE, ScanSettings
+from dante.profile import ScanSettings
 from dante.signal.frames import Frames, noise_frame, transform
+from dante.signal.paper import paper_images
 from dante.signal.render import brightness, reached_pixels, significance
 from dante.signal.tiles import Tiling
 from dante.strain.spans import Span
@@ -26,7 +27,7 @@ class Rendered:
     significance: Tensor
     """Zero where the strain is absent."""
     images: Tensor
-    """Brightness from 0 to 1."""
+    """What the encoder sees, from 0 to 1. In the papers' image, time comes before frequency."""
     live: Tensor
     """Which patches show strain that is to be analysed: [window, row, column]."""
 
@@ -35,10 +36,14 @@ def render(block: Block, scan: ScanSettings, device: torch.device) -> Rendered:
     frames, whitened_rms = transform(block, scan, device)
     pixels = window_significance(frames, scan)
     live = live_pixels(frames.tiling, block.windows, scan).to(device)
-    # Black would be an anomaly of its own, and through attention would change the live patches,
-    # so that every mask needed its own background. Absent pixels show a fixed sample of noise.
-    images = brightness(torch.where(live, pixels, _filler(scan, device)), scan.floor)
-    return Rendered(block.windows, frames, whitened_rms, pixels * live, images, live_patches(live))
+    if scan.rendering == "paper":
+        images = paper_images(block, scan, device)
+    else:
+        # Black would be an anomaly of its own, and through attention would change the live patches,
+        # so that every mask needed its own background. Absent pixels show a fixed sample of noise.
+        images = brightness(torch.where(live, pixels, _filler(scan, device)), scan.floor)
+    patches = live_patches(live, scan)
+    return Rendered(block.windows, frames, whitened_rms, pixels * live, images, patches)
 
 
 def window_significance(frames: Frames, scan: ScanSettings) -> Tensor:
@@ -61,10 +66,10 @@ def live_pixels(tiling: Tiling, windows: Sequence[Span], scan: ScanSettings) -> 
     return torch.from_numpy(rows[None, :, :, None] & columns[:, None, None, :])
 
 
-def live_patches(live: Tensor) -> Tensor:
+def live_patches(live: Tensor, scan: ScanSettings) -> Tensor:
     """The patches that hold a live pixel: [window, row, column]."""
-    patches: Tensor = live.any(1).unflatten(2, (-1, PATCH_SIZE)).unflatten(1, (-1, PATCH_SIZE))
-    return patches.any(4).any(2)
+    patches: Tensor = torch.nn.functional.adaptive_max_pool2d(live.any(1).float(), scan.grid)
+    return patches.bool()
 
 
 @cache

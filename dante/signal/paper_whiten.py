@@ -1,0 +1,64 @@
+"""The papers' whitening: each window by the spectrum of its own padded strain."""
+
+import math
+from functools import cache, partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dante.profile import FULL_RATE, ScanSettings
+from dante.signal.frames import Whitener
+from dante.signal.whiten import median_asd, whitening_response
+from dante.strain.windows import Block
+
+
+def white_windows(block: Block, scan: ScanSettings, device: torch.device) -> Tensor:
+    """Whole cells of the window grid, white above the band's low end: [window, sample].
+
+    The time and the band that a window lacks hold Gaussian noise, seeded by its GPS time. Median,
+    plane and scale then come out as for whole strain, so that the same index and background fit.
+    """
+    rate = block.stretch.rate
+    cells = np.array(block.windows)[:, 0] // scan.window * scan.window
+    asd = torch.vmap(partial(median_asd, rate=rate, fft_length=scan.fft_length, overlap=0))(
+        _padded_strain(block, scan, torch.from_numpy(cells - scan.padding), device)
+    )
+    response = torch.vmap(whitening_response, in_dims=(0, None, None, None))(
+        asd, rate, scan.frame, scan.filter_length
+    )
+    response *= _highpass(scan.band[0], rate, scan.frame, device) * math.sqrt(rate / FULL_RATE)
+    frames = Whitener(block.stretch, scan, asd, response).frames((cells - scan.padding).tolist())
+    white = frames[:, scan.padding * FULL_RATE : (scan.padding + scan.window) * FULL_RATE]
+    if rate == FULL_RATE and all(span.duration == scan.window for span in block.windows):
+        return white
+
+    samples = [np.random.default_rng(int(cell)).standard_normal(white.shape[1]) for cell in cells]
+    spectra = torch.fft.rfft(torch.from_numpy(np.stack(samples)).to(device))
+    spectra *= _highpass(scan.band[0], FULL_RATE, scan.window, device)
+    noise = torch.fft.irfft(spectra).float()
+    spectra[:, : scan.window * rate // 2 + 1] = 0
+    edges = torch.from_numpy((np.array(block.windows) - cells[:, None]) * FULL_RATE).to(device)
+    positions = torch.arange(white.shape[1], device=device)
+    present = (positions >= edges[:, :1]) & (positions < edges[:, 1:])
+    return torch.where(present, white + torch.fft.irfft(spectra).float(), noise)
+
+
+def _padded_strain(
+    block: Block, scan: ScanSettings, starts: Tensor, device: torch.device
+) -> Tensor:
+    """The frames from GPS `starts`, moved and cut to lie inside the stretch: [window, sample]."""
+    near = block.stretch.crop(block.context.padded(scan.frame))
+    size = min(scan.frame * near.rate, len(near.samples))
+    firsts = ((starts - near.start) * near.rate).round().long().clamp(0, len(near.samples) - size)
+    return torch.from_numpy(near.samples).to(device).unfold(0, size, 1)[firsts]
+
+
+@cache
+def _highpass(corner: float, rate: int, duration: int, device: torch.device) -> Tensor:
+    """The response of gwpy's Chebyshev filter, run both ways: [duration * rate / 2 + 1]."""
+    from scipy.signal import iirdesign, sosfreqz
+
+    sections = iirdesign(corner, corner * 2 / 3, 2, 30, ftype="cheby1", output="sos", fs=rate)
+    _, response = sosfreqz(sections, np.fft.rfftfreq(duration * rate, 1 / rate), fs=rate)
+    return torch.from_numpy(np.abs(response) ** 2).to(device)
