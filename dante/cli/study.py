@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
+from dante.cli.options import Device, Weights
+
 if TYPE_CHECKING:
     from dante.studies.ground import Ground
 
@@ -52,3 +54,47 @@ def open_ground(
     job = Job.parse(request)
     job.store.require_writable()
     return Ground(job.store, seed, None if source is None else job.source, job.selection)
+
+
+@app.command()
+def mdc(
+    source: StudySource = None,
+    out: Out = DEFAULT_OUT,
+    profile: Annotated[
+        list[str] | None,
+        Option(help="A profile's name, or a TOML file; may be repeated.", show_default="default"),
+    ] = None,
+    shape: Annotated[
+        list[str] | None,
+        Option(help="A waveform, all, or benchmark; may be repeated.", show_default="all"),
+    ] = None,
+    injections: Annotated[int, Option(min=1, help="Of each shape at each SNR.")] = 40,
+    false_alarms: Annotated[
+        float, Option(help="The share of quiet spans of 32 s with an alarm, for each search.")
+    ] = 0.01,
+    background: Annotated[
+        int, Option(min=1, help="Quiet spans of 32 s for a threshold; as many are held out.")
+    ] = 1000,
+    detector: Detectors = None,
+    start: Time = None,
+    end: Time = None,
+    exclude: Exclude = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+    weights: Weights = None,
+) -> None:
+    """Recall of blind injections, for profiles and the loudest tile. Run it again to resume."""
+    from dante import progress
+    from dante.detect.encoder import Encoder, choose_device
+    from dante.profile_file import load_profile
+    from dante.studies.mdc import Challenge, choose_shapes, run_challenge
+    from dante.studies.mdc_results import report_challenge
+    from dante.studies.searches import Bench
+
+    profiles = {name: load_profile(name) for name in profile or ["default"]}
+    shapes = choose_shapes(shape or ["all"])
+    challenge = Challenge(profiles, shapes, injections, false_alarms, background)
+    ground = open_ground(source, out, seed, detector, start, end, exclude)
+    with progress.shown():
+        outcomes = run_challenge(Bench(ground, Encoder(choose_device(device), weights)), challenge)
+    report_challenge(out, challenge, outcomes)

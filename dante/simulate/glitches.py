@@ -45,13 +45,14 @@ class RecordedNoise:
 
     def asd(self, frequencies: NDArray[np.floating], time: float) -> NDArray[np.float64]:
         """Strain per root hertz around GPS `time`; infinite above the usable band."""
-        asd = np.sqrt(np.interp(frequencies, *self._spectrum(round(time / SPECTRUM_SECONDS))))
+        asd = np.sqrt(np.interp(frequencies, *self._spectrum(time // SPECTRUM_SECONDS)))
         return np.where(frequencies < 1.01 * USABLE_SHARE * self._rate, asd, np.inf)
 
 
-def _median_spectrum(strain: Stretch, step: int) -> tuple[Samples, Samples]:
-    """Hertz and power, from the strain within SPECTRUM_SECONDS of the `step`th multiple of it."""
-    near = strain.crop(Span(0, 0).padded(SPECTRUM_SECONDS).shifted(step * SPECTRUM_SECONDS))
+def _median_spectrum(strain: Stretch, number: float) -> tuple[Samples, Samples]:
+    """Hertz and power, from the strain in and around that cell of the GPS grid."""
+    cell = Span(0, SPECTRUM_SECONDS).shifted(number * SPECTRUM_SECONDS)
+    near = strain.crop(cell.padded(SPECTRUM_SECONDS / 2))
     frequencies, power = welch(near.samples, near.rate, nperseg=2 * near.rate, average="median")
     return frequencies, power
 

@@ -1,0 +1,65 @@
+"""Placing injections so that no two share a window, and the blocks that show them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dante.profile import FULL_RATE, ScanSettings
+from dante.simulate.glitches import Glitch, inject
+from dante.simulate.noise import Noise
+from dante.simulate.waveforms import Samples
+from dante.strain.spans import Span, subtract
+from dante.strain.stretches import Stretch
+from dante.strain.windows import Block, plan_blocks
+
+CELL = 32
+"""Seconds. Injections are kept apart, and false alarms counted, in cells of this GPS grid."""
+SCENE = 256
+"""Seconds of cells that are injected into together."""
+GUARD = 2
+"""Seconds over which whitening and long tiles spread an injection."""
+CHEAP_GAP = 8
+"""Windows. Encoding this many that are not needed costs as much as rendering a block again."""
+
+
+class Room:
+    """Quiet cells, which are handed out to injections."""
+
+    def __init__(self, cells: Iterable[Span]) -> None:
+        self._free = list(cells)
+        self._taken: list[Span] = []
+
+    def place(self, waveform: Samples, offset: float) -> float | None:
+        """The GPS time of its middle, in the first place where it can start `offset` s into a cell.
+
+        It may run on into the next cell, if that is free. None if there is no such place.
+        """
+        seconds = len(waveform) / FULL_RATE
+        for cell in self._free:
+            span = Span(0, seconds).shifted(cell.start + offset)
+            felt = span.padded(GUARD)
+            if not subtract(span, self._free) and not any(map(felt.overlaps, self._taken)):
+                self._taken += filter(span.overlaps, self._free)
+                self._free = [other for other in self._free if not other.overlaps(felt)]
+                return span.start + seconds / 2
+        return None
+
+
+def blocks_showing(
+    spans: Sequence[Span],
+    stretches: Iterable[Stretch],
+    glitches: Sequence[Glitch],
+    scan: ScanSettings,
+    noise: Noise | None = None,
+) -> Iterator[Block]:
+    """The windows that overlap `spans`, as a scan would see them with `glitches` in the strain."""
+    extent = Span(min(spans).start, max(span.end for span in spans)).cells(scan.window)
+    whole = Span(extent[0].start, extent[-1].end)
+    near = (s.crop(whole.padded(scan.reach)) for s in stretches if s.span.overlaps(whole))
+    gap = 0 if scan.rendering == "paper" else CHEAP_GAP
+    for block in plan_blocks((inject(s, glitches, noise) for s in near), whole, scan):
+        needed = np.flatnonzero([any(map(window.overlaps, spans)) for window in block.windows])
+        for run in np.split(needed, np.flatnonzero(np.diff(needed) > gap + 1) + 1):
+            if len(run):
+                yield replace(block, windows=block.windows[run[0] : run[-1] + 1])

@@ -1,0 +1,112 @@
+"""The searches of the mock data challenge, and their scores, none of which is measured twice."""
+
+import math
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+import torch
+
+from dante.detect.encoder import Encoder
+from dante.hashing import value_hash
+from dante.profile import DEFAULT, FULL_RATE, METHOD_VERSION, Profile
+from dante.scanner import Scanner
+from dante.signal.frames import Frames
+from dante.signal.images import render
+from dante.simulate.glitches import Glitch
+from dante.strain.plan import Shard
+from dante.strain.spans import Span
+from dante.strain.windows import plan_blocks
+from dante.studies.ground import Ground
+from dante.studies.injections import CELL, blocks_showing
+from dante.studies.journal import Journal
+from dante.studies.scenes import QUIET_LIMIT, box_excess
+
+Search = Profile | None
+"""None is the loudest tile."""
+LOUDEST_TILE = "loudest tile"
+
+
+class Probe(NamedTuple):
+    """A question to a search: what is the highest score of the windows that overlap `span`?"""
+
+    span: Span
+    glitch: Glitch | None = None
+
+
+def loudest_tiles(frames: Frames) -> list[float]:
+    """The largest tile energy in each frame's window, against its row's noise and caution."""
+    scan, noise = frames.whitener.scan, frames.noise
+    peaks = []
+    groups = zip(frames.tiling.rows, frames.energies, noise.means, noise.cautions, strict=True)
+    for rows, energy, mean, caution in groups:
+        first, last = (round(t * rows.rate) for t in (scan.padding, scan.padding + scan.window))
+        peaks.append(energy[..., first:last].amax(-1) / (mean * caution))
+    return torch.cat(peaks, dim=1).amax(1).tolist()
+
+
+class Bench:
+    """Runs searches on a ground, and keeps each result in the ground's store."""
+
+    def __init__(self, ground: Ground, encoder: Encoder) -> None:
+        self.ground, self.encoder = ground, encoder
+        self.journal = Journal(ground.store.work / "mdc.jsonl")
+        self._stretches = lru_cache(maxsize=1)(ground.stretches)
+        self._scanners = cache(ground.scanner)
+
+    def scanner(self, profile: Profile, ifo: str) -> Scanner:
+        return self._scanners(profile, ifo, self.encoder)
+
+    def scores(self, search: Search, shard: Shard, probes: Sequence[Probe]) -> list[float]:
+        """The probes' glitches are injected together. The default also answers for the tile."""
+        known = self.journal.values
+        if missing := [p for p in probes if self._key(search, shard, p) not in known]:
+            self.journal.add(
+                {
+                    key: max(score for span, score in scores if span.overlaps(probe.span))
+                    for answering, scores in self._run(search, shard, missing).items()
+                    for probe in missing
+                    if (key := self._key(answering, shard, probe)) not in known
+                }
+            )
+        return [known[self._key(search, shard, probe)] for probe in probes]
+
+    def quiet_cells(self, shard: Shard) -> list[Span]:
+        """The whole cells that were analysed, and in which `box_excess` finds nothing."""
+        scan = DEFAULT.scan
+        margin = round((scan.padding - 0.5) * FULL_RATE)  # a glitch just outside is felt too
+        prefix = value_hash(METHOD_VERSION, "box excess", scan, self.ground.key(shard))[:24]
+        keys = {cell: f"{prefix}-{cell.start:.0f}" for cell in shard.span.cells(CELL)}
+        if not self.journal.values.keys() >= set(keys.values()):
+            excess = dict.fromkeys(keys.values(), math.inf)
+            for block in plan_blocks(self._stretches(shard, scan), shard.span, scan):
+                if keys.keys() & set(block.windows):
+                    white = render(block, scan, self.encoder.device).frames.white.cpu().numpy()
+                    rows = zip(block.windows, white[:, margin:-margin], strict=True)
+                    excess |= {keys[w]: box_excess(frame) for w, frame in rows if w in keys}
+            self.journal.add(excess)
+        return [cell for cell, key in keys.items() if self.journal.values[key] < QUIET_LIMIT]
+
+    def _run(
+        self, search: Search, shard: Shard, probes: Sequence[Probe]
+    ) -> dict[Search, list[tuple[Span, float]]]:
+        scan = (search or DEFAULT).scan
+        glitches = [probe.glitch for probe in probes if probe.glitch]
+        noise = None if self.ground.source else self.ground.noise(shard.ifo)
+        spans, stretches = [probe.span for probe in probes], self._stretches(shard, scan)
+        scores: dict[Search, list[tuple[Span, float]]] = {search: []}
+        for block in blocks_showing(spans, stretches, glitches, scan, noise):
+            if search:
+                rendered, windows, _ = self.scanner(search, shard.ifo).score(block)
+                scores[search] += [(w.span, w.score) for w in windows if w.score is not None]
+            else:
+                rendered = render(block, scan, self.encoder.device)
+            if scan == DEFAULT.scan:
+                tiles = zip(block.windows, loudest_tiles(rendered.frames), strict=True)
+                scores.setdefault(None, []).extend(tiles)
+        return scores
+
+    def _key(self, search: Search, shard: Shard, probe: Probe) -> str:
+        method = self.scanner(search, shard.ifo).scorer.calibration.hash if search else DEFAULT.scan
+        injected = probe.glitch and (probe.glitch.shape, probe.glitch.snr)
+        return value_hash(METHOD_VERSION, method, self.ground.key(shard), probe.span, injected)[:24]

@@ -1,0 +1,91 @@
+"""A release's sensitivity: a few injections into each shard's quiet time, and their sum."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dante.scanner import Scanner
+from dante.simulate.glitches import Glitch
+from dante.simulate.waveforms import SHAPES
+from dante.strain.ingest import ShardStrain
+from dante.strain.spans import Span, merge
+from dante.strain.windows import Window
+from dante.studies.injections import CELL, SCENE, Room, blocks_showing
+from dante.studies.recall import wilson
+
+CHECKED_SHAPES = ("Blip", "NoiseBlob", "ScatteredLight", "Whistle")
+"""Short, broad, long and low, and swept."""
+CHECKED_SNRS = (8.0, 16.0, 32.0)
+FEWEST_SCENES = 14
+"""One scene is scanned again, which is then at most 7% of the shard."""
+
+
+class Injection(NamedTuple):
+    ifo: str
+    shape: str
+    snr: float
+    found: bool
+
+
+class Sensitivity(NamedTuple):
+    ifo: str
+    shape: str
+    snr: float
+    injected: int
+    found: int
+    recall: float
+    recall_low: float
+    recall_high: float
+
+
+def spot_check(scanner: Scanner, strain: ShardStrain, windows: Sequence[Window]) -> list[Injection]:
+    """About six injections where the shard's scanned `windows` were not flagged.
+
+    They depend only on the detector and on GPS time. None are made in a shard that is too
+    small to pay for them (under an hour of analysed time), or that has no quiet window.
+    """
+    scan = scanner.profile.scan
+    scene, cell = max(SCENE, scan.context), max(CELL, scan.window)
+    analysed = [window for window in windows if window.reason is None]
+    if sum(window.span.duration for window in analysed) < FEWEST_SCENES * scene:
+        return []
+    calm = merge(window.span for window in analysed if not window.flagged)
+    quiet = [part for span in calm for part in span.split(cell) if part.duration == cell]
+    if not quiet:
+        return []
+
+    random = np.random.default_rng([int(windows[0].span.start), *scanner.ifo.encode()])
+    (chosen,) = quiet[random.integers(len(quiet))].cells(scene)
+    glitches = _fill(list(filter(chosen.overlaps, quiet)), random)
+    stretches = {block.stretch.span: block.stretch for block in strain.blocks}.values()
+    blocks = blocks_showing([glitch.span for glitch in glitches], stretches, glitches, scan)
+    flagged = [w.span for block in blocks for w in scanner.score(block)[1] if w.flagged]
+    return [
+        Injection(scanner.ifo, glitch.shape, glitch.snr, any(map(glitch.span.overlaps, flagged)))
+        for glitch in glitches
+    ]
+
+
+def _fill(cells: list[Span], random: np.random.Generator) -> list[Glitch]:
+    """Each shape at most twice, so that none biases the noise estimate."""
+    room = Room(cells)
+    glitches: list[Glitch] = []
+    while not glitches:  # a lone cell has no room for a waveform that crosses its end
+        for shape in 2 * random.permutation(CHECKED_SHAPES).tolist():
+            waveform = SHAPES[shape](random)
+            if (time := room.place(waveform, random.uniform(0, cells[0].duration))) is not None:
+                glitches.append(Glitch(shape, time, float(random.choice(CHECKED_SNRS)), waveform))
+    return glitches
+
+
+def sensitivity(injections: Iterable[Injection]) -> list[Sensitivity]:
+    """Recall and its 95% Wilson interval, sorted by detector, shape and SNR."""
+    outcomes: defaultdict[tuple[str, str, float], list[bool]] = defaultdict(list)
+    for ifo, shape, snr, found in injections:
+        outcomes[ifo, shape, snr].append(found)
+    return [
+        Sensitivity(*point, len(finds), sum(finds), *wilson(sum(finds), len(finds)))
+        for point, finds in sorted(outcomes.items())
+    ]
