@@ -98,3 +98,6 @@ def mdc(
     with progress.shown():
         outcomes = run_challenge(Bench(ground, Encoder(choose_device(device), weights)), challenge)
     report_challenge(out, challenge, outcomes)
+
+
+import dante.cli.analyses  # noqa: E402, F401 (it adds its commands to `app`)

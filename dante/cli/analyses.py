@@ -1,0 +1,245 @@
+"""The papers' analyses, as commands of `dante study`."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from dante.cli.options import Device, Weights
+from dante.cli.study import DEFAULT_OUT, Exclude, Out, Seed, StudySource, Time, app, open_ground
+from dante.errors import DanteError
+
+if TYPE_CHECKING:
+    import polars as pl
+    from matplotlib.figure import Figure
+
+    from dante.detect.encoder import Encoder
+    from dante.release.read import Release
+    from dante.studies.ground import Ground
+    from dante.studies.sample import Sample
+
+ProfileName = Annotated[str, Option("--profile", help="A profile's name, or a TOML file.")]
+Detector = Annotated[str | None, Option(help="By default the first, such as H1.")]
+Windows = Annotated[int, Option(min=10, help="Windows of noise.")]
+Injections = Annotated[int, Option(min=1, help="Of each shape and SNR.")]
+StudiedRelease = Annotated[
+    Path | None,
+    Argument(metavar="[RELEASE]", help="Without it, one is made of the demo's simulated strain."),
+]
+DemoProfile = Annotated[
+    str | None, Option("--profile", help="For the demo's strain; a RELEASE has its own.")
+]
+
+
+@app.command()
+def distribution(
+    source: StudySource = None,
+    windows: Windows = 1000,
+    profile: ProfileName = "default",
+    out: Out = DEFAULT_OUT,
+    detector: Detector = None,
+    start: Time = None,
+    end: Time = None,
+    exclude: Exclude = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+    weights: Weights = None,
+) -> None:
+    """The law of the scores, its tail, and the dynamic threshold against the empirical one."""
+    from dante import progress
+    from dante.studies.distribution import distribution
+
+    ground = open_ground(source, out, seed, [detector] if detector else None, start, end, exclude)
+    with progress.shown():
+        result = distribution(_sample(ground, profile, device, weights), windows)
+    _report(out, *result)
+
+
+@app.command()
+def ablation(
+    source: StudySource = None,
+    shape: Annotated[
+        list[str] | None,
+        Option(help="A waveform; may be repeated.", show_default="ShortBlip, HarmonicComb"),
+    ] = None,
+    snr: Annotated[
+        list[float] | None, Option(help="Optimal SNR; may be repeated.", show_default="8, 16, 64")
+    ] = None,
+    injections: Injections = 40,
+    profile: ProfileName = "default",
+    out: Out = DEFAULT_OUT,
+    detector: Detector = None,
+    start: Time = None,
+    end: Time = None,
+    exclude: Exclude = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+    weights: Weights = None,
+) -> None:
+    """The recall of short and extended glitches, for each k from one patch to all."""
+    from dante import progress
+    from dante.studies.ablation import ablation
+
+    shapes = list(dict.fromkeys(shape or ["ShortBlip", "HarmonicComb"]))
+    snrs = sorted(set(snr or [8.0, 16.0, 64.0]))
+    _require_injectable(shapes, snrs)
+    ground = open_ground(source, out, seed, [detector] if detector else None, start, end, exclude)
+    with progress.shown():
+        result = ablation(_sample(ground, profile, device, weights), shapes, snrs, injections)
+    _report(out, *result)
+
+
+@app.command()
+def tails(
+    source: StudySource = None,
+    other: Annotated[
+        str | None,
+        Argument(metavar="[OTHER]", help="Without it, SOURCE is set against simulated noise."),
+    ] = None,
+    windows: Windows = 300,
+    profile: ProfileName = "default",
+    out: Out = DEFAULT_OUT,
+    detector: Detector = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+    weights: Weights = None,
+) -> None:
+    """The tail QQ plot of two runs; without any, of plain and of restless simulated noise."""
+    from dataclasses import replace
+
+    from dante import progress
+    from dante.studies.tails import RestlessGround, tails
+
+    second = open_ground(other or source, out, seed, [detector] if detector else None)
+    first = open_ground(source if other else None, out, seed, second.detectors[:1])
+    if not source:
+        second = RestlessGround(first.store, seed, None, first.selection)
+    with progress.shown():
+        sample = _sample(first, profile, device, weights)
+        result = tails(sample, replace(sample, ground=second), windows)
+    _report(out, *result)
+
+
+@app.command()
+def poisoning(
+    source: StudySource = None,
+    shape: Annotated[str, Option(help="The waveform.")] = "ScatteredLight",
+    poison_snr: Annotated[float, Option(help="Of the glitches in the index.")] = 30.0,
+    snr: Annotated[float, Option(help="Of the glitches that are then looked for.")] = 20.0,
+    injections: Injections = 40,
+    windows: Windows = 300,
+    profile: ProfileName = "default",
+    out: Out = DEFAULT_OUT,
+    detector: Detector = None,
+    start: Time = None,
+    end: Time = None,
+    exclude: Exclude = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+    weights: Weights = None,
+) -> None:
+    """The recall of a glitch that is in 0.01% to 10% of the index's windows."""
+    from dante import progress
+    from dante.studies.poisoning import poisoning
+    from dante.studies.sample import Injection
+
+    _require_injectable([shape], [poison_snr, snr])
+    ground = open_ground(source, out, seed, [detector] if detector else None, start, end, exclude)
+    with progress.shown():
+        sample = _sample(ground, profile, device, weights)
+        result = poisoning(
+            sample, Injection(shape, poison_snr), Injection(shape, snr), injections, windows
+        )
+    _report(out, *result)
+
+
+@app.command()
+def diffusivity(
+    release: StudiedRelease = None,
+    windows: Windows = 100,
+    profile: DemoProfile = None,
+    out: Out = DEFAULT_OUT,
+    seed: Seed = 0,
+    device: Device = "auto",
+    weights: Weights = None,
+) -> None:
+    """The distances inside each family, against those between events of mere noise."""
+    from dante import progress
+    from dante.studies.diffusivity import diffusivity, noise_descriptors
+
+    opened = _release(release, profile, out, device, weights)
+    opened.array("descriptors")  # a download of the tables alone is refused before the scan
+    with progress.shown():
+        background = noise_descriptors(opened, _encoder(device, weights), windows, seed)
+    _report(out, *diffusivity(opened, background, seed))
+
+
+@app.command()
+def asymmetry(
+    release: StudiedRelease = None,
+    profile: DemoProfile = None,
+    out: Out = DEFAULT_OUT,
+    device: Device = "auto",
+    weights: Weights = None,
+) -> None:
+    """The ratio of the detectors' event rates, and whether it differs from one."""
+    from dante.studies.asymmetry import asymmetry
+
+    opened = _release(release, profile, out, device, weights)
+    _report(out, *asymmetry(opened.events, opened.windows))
+
+
+def _sample(ground: "Ground", profile: str, device: str, weights: Path | None) -> "Sample":
+    from dante.profile_file import load_profile
+    from dante.studies.sample import Sample
+
+    return Sample(ground, load_profile(profile), _encoder(device, weights))
+
+
+def _encoder(device: str, weights: Path | None) -> "Encoder":
+    from dante.detect.encoder import Encoder, choose_device
+
+    return Encoder(choose_device(device), weights)
+
+
+def _release(
+    release: Path | None, profile: str | None, out: Path, device: str, weights: Path | None
+) -> "Release":
+    from dante.cli.run import run
+    from dante.release.read import open_release
+    from dante.release.reference import DEMO_DATASET
+    from dante.release.store import Store
+    from dante.simulate.demo import write_demo_strain
+
+    if release:
+        if profile:
+            raise DanteError("a RELEASE has its own profile; leave --profile out")
+        return open_release(release)
+    store = Store(out.resolve())
+    store.require_writable()
+    strain = store.work / DEMO_DATASET
+    store.ensure(strain, write_demo_strain)
+    named = str(weights) if weights else None
+    run(str(strain), str(out), profile=profile or "default", device=device, weights=named)
+    return open_release(store.releases / DEMO_DATASET)
+
+
+def _require_injectable(shapes: list[str], snrs: list[float]) -> None:
+    from dante.simulate.waveforms import ALL_SHAPES
+
+    if unknown := [shape for shape in shapes if shape not in ALL_SHAPES]:
+        raise DanteError(f"{unknown[0]}: none of the shapes {', '.join(ALL_SHAPES)}")
+    if not all(0 < snr < math.inf for snr in snrs):
+        raise DanteError("an SNR must be a number above 0")
+
+
+def _report(out: Path, tables: "dict[str, pl.DataFrame]", figure: "Figure") -> None:
+    """The first table is the study's own. The others are written as STUDY_NAME.csv."""
+    from dante.studies.output import print_table, report, write_study
+
+    (study, table), *others = tables.items()
+    report(out, study, table, figure)
+    for name, table in others:
+        write_study(out, f"{study}_{name}", table)
+        print_table(table)

@@ -1,0 +1,65 @@
+"""Whether a release's detectors have events at different rates."""
+
+from itertools import combinations
+from typing import Any
+
+import polars as pl
+from matplotlib.figure import Figure
+from scipy.special import betainc, betaincinv
+
+from dante.errors import DanteError
+from dante.families.rates import COMMON_SNR, SIGNIFICANCE, Count, _counts, family_rates
+from dante.report.colours import detector_colour
+from dante.studies.output import panels
+
+
+def asymmetry(
+    events: pl.DataFrame, windows: pl.DataFrame
+) -> tuple[dict[str, pl.DataFrame], Figure]:
+    """Of all events, and of those that are loud enough for any detector's threshold."""
+    events = events.with_columns(family_id=pl.lit("all"))
+    figure, axes = panels(2)
+    rows = []
+    for least, panel in zip((0.0, COMMON_SNR), axes, strict=True):
+        counted = events.filter(pl.col("snr") >= least)
+        counts = {ifo: count for (_, ifo), count in _counts(counted, windows, ["all"])}
+        if len(counts) < 2:
+            raise DanteError(f"the release has analysed time of {', '.join(counts)} alone")
+        rows += [
+            {"min_snr": least, "ifo": ifo, "other": other} | compare(counts[ifo], counts[other])
+            for other, ifo in combinations(counts, 2)
+        ]
+        for _, ifo, _, rate, low, high in family_rates(counted, windows, ["all"]).iter_rows():
+            errors = [[rate - low], [high - rate]]
+            panel.bar(ifo, rate, yerr=errors, color=detector_colour(ifo), capsize=4)
+        panel.set(ylabel="events an hour", title=f"SNR {least:g} or more" if least else "All")
+    return {"asymmetry": pl.DataFrame(rows)}, figure
+
+
+def compare(own: Count, other: Count) -> dict[str, Any]:
+    """The ratio of two rates. Given their sum, a count is binomial, with the odds of the hours."""
+    burstiness = max(own.burstiness, other.burstiness)
+    here, there = own.events / burstiness, other.events / burstiness
+    least = float(betaincinv(here, there + 1, SIGNIFICANCE / 2)) if here else 0.0
+    most = float(betaincinv(here + 1, there, 1 - SIGNIFICANCE / 2)) if there else 1.0
+    low, high = (s / (1 - s) * other.hours / own.hours if s < 1 else None for s in (least, most))
+    expected = own.hours / (own.hours + other.hours)
+    return {
+        "events": own.events,
+        "other_events": other.events,
+        "hours": own.hours,
+        "other_hours": other.hours,
+        "ratio": own.rate / other.rate if other.events else None,
+        "low": low,
+        "high": high,
+        "burstiness": burstiness,
+        "p_binomial": _two_sided(own.events, other.events, expected),
+        "p_bursts": _two_sided(here, there, expected),
+    }
+
+
+def _two_sided(here: float, there: float, expected: float) -> float:
+    """Twice the smaller tail of a binomial, whose counts need not be whole."""
+    as_many = betainc(here, there + 1, expected) if here else 1.0
+    as_few = betainc(there, here + 1, 1 - expected) if there else 1.0
+    return float(min(2 * as_many, 2 * as_few, 1))

@@ -1,0 +1,117 @@
+"""Whole windows of a study's ground, as tokens or as patch scores, with or without injections."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dante import progress
+from dante.detect.encoder import Encoder
+from dante.detect.excess import quiet_windows
+from dante.detect.score import Scorer
+from dante.errors import DanteError
+from dante.profile import Profile
+from dante.signal.images import render
+from dante.simulate.glitches import draw_glitches, inject
+from dante.strain.spans import Span
+from dante.strain.windows import Block
+from dante.studies.ground import Ground, spread
+
+SECONDS_APART = 64
+"""Between injections. Closer ones would show in the spectrum and in the rows' medians."""
+
+
+class Injection(NamedTuple):
+    shape: str
+    snr: float
+
+
+class Batch(NamedTuple):
+    spans: list[Span]
+    values: Tensor
+    """Tokens [window, row, column, feature], or patch scores [window, row, column]."""
+    live: Tensor
+    """The patches that count: [row, column]."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Of the ground's first detector."""
+
+    ground: Ground
+    profile: Profile
+    encoder: Encoder
+
+    @cached_property
+    def ifo(self) -> str:
+        return self.ground.detectors[0]
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        with progress.stage("Calibrating"):
+            return self.ground.scanner(self.profile, self.ifo, self.encoder).scorer
+
+    def blocks(self) -> Iterator[Block]:
+        """From all over the ground, but none that its index or its threshold was made from."""
+        used = {shard.span for shard in self.ground.calibration_shards(self.ifo)}
+        fresh = [s for s in self.ground.shards if s.ifo == self.ifo and s.span not in used]
+        for shard in spread(fresh):
+            yield from self.ground.shard_blocks(shard, self.profile.scan)
+
+    def scores(
+        self, count: int, injection: Injection | None = None, scorer: Scorer | None = None
+    ) -> Batch:
+        """Patch scores of the first `count` windows, or of as many as the ground has."""
+        scorer = scorer or self.scorer
+        spans, maps = [], []
+        for batch in self.tokens(self.blocks(), count, injection):
+            spans += batch.spans
+            maps.append(scorer.patch_scores(batch.values))
+        if not spans:
+            raise DanteError(f"{self.ifo} has no whole window of {self.profile.scan.window} s")
+        return Batch(spans, torch.cat(maps), batch.live)
+
+    def tokens(
+        self,
+        blocks: Iterator[Block],
+        count: int,
+        injection: Injection | None = None,
+        *,
+        quiet: bool = False,
+    ) -> Iterator[Batch]:
+        """Up to `count` windows of the next `blocks`; if `quiet`, only of the quiet ones."""
+        scan = self.profile.scan
+        name = f"{injection.shape} at SNR {injection.snr:g}" if injection else "Noise"
+        with progress.stage(name, count) as advance:
+            while count and (block := next(blocks, None)):
+                rows = [n for n, span in enumerate(block.windows) if span.duration == scan.window]
+                if not rows:
+                    continue
+                if injection:
+                    rows = rows[:: max(SECONDS_APART // scan.window, 1)]
+                    block = self._injected(block, rows, injection)
+                rendered = render(block, scan, self.encoder.device)
+                if quiet:
+                    verdicts = quiet_windows(rendered, scan)
+                    rows = [n for n in rows if verdicts[n]]
+                if rows := rows[:count]:
+                    tokens = self.encoder.scan_tokens(rendered.images[rows], scan)
+                    count -= len(rows)
+                    advance(len(rows))
+                    spans = [block.windows[n] for n in rows]
+                    yield Batch(spans, tokens, rendered.live[rows[0]].cpu())
+
+    def _injected(self, block: Block, rows: list[int], injection: Injection) -> Block:
+        """With a waveform, newly drawn, in the middle half of each of those windows."""
+        scan, ground = self.profile.scan, self.ground
+        random = np.random.default_rng([ground.seed, int(block.windows[0].start)])
+        times = [block.windows[n].start + scan.window * random.uniform(0.25, 0.75) for n in rows]
+        snr = injection.snr, injection.snr
+        glitches = draw_glitches(times, [injection.shape], snr, int(random.integers(2**32)))
+        strain = block.stretch.crop(block.context.padded(scan.frame))
+        noise = None if ground.source else ground.noise(self.ifo)
+        return replace(block, stretch=inject(strain, glitches, noise))

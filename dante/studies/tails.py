@@ -1,0 +1,72 @@
+"""Whether the tail of the patch scores has moved between two grounds, against the first's index."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from dante.errors import DanteError
+from dante.simulate.noise import Noise, restless_noise
+from dante.studies.ground import Ground
+from dante.studies.output import panels
+from dante.studies.sample import Sample
+from dante.studies.shares import plot_interval, share
+
+QUANTILES = np.array([0.5, 0.75, 0.9, 0.95, 0.98, 0.99, 0.995, 0.998])
+FEWEST_ABOVE = 5
+"""Patches above a quantile that is reported."""
+FEWEST_WINDOWS = 10
+RESAMPLES = 400
+
+Patches = NDArray[np.float32]
+"""Scores: [window, patch]."""
+
+
+@dataclass(frozen=True)
+class RestlessGround(Ground):
+    """Other simulated noise, with lines and a drifting spectrum."""
+
+    def noise(self, ifo: str) -> Noise:
+        return restless_noise(super().noise(ifo).seed + 1)
+
+
+def tails(first: Sample, second: Sample, windows: int) -> tuple[dict[str, pl.DataFrame], Figure]:
+    batches = [sample.scores(windows, scorer=first.scorer) for sample in (first, second)]
+    if (fewest := min(len(batch.spans) for batch in batches)) < FEWEST_WINDOWS:
+        raise DanteError(f"{fewest} whole windows are too few; {FEWEST_WINDOWS} will do")
+    live = batches[0].live
+    table = compare(*(batch.values[:, live].numpy() for batch in batches), seed=first.ground.seed)
+    scale = first.scorer.background.scale(live)
+    alarms = pl.DataFrame(
+        {"ground": name, "windows": len(maps)}
+        | share("rate", (scale.score(maps) > scale.threshold).numpy())
+        for name, (_, maps, _) in zip(("first", "second"), batches, strict=True)
+    )
+
+    figure, (quantiles, shifts) = panels(2)
+    around = table.with_columns(pl.col("low", "high") + pl.col("first"))
+    plot_interval(quantiles, table["first"], around, "second")
+    quantiles.plot(table["first"], table["first"], color="grey", lw=0.8)
+    quantiles.set(xlabel="patch score, first", ylabel="patch score, second")
+    plot_interval(shifts, 1 - table["quantile"], table, "shift")
+    shifts.axhline(0, color="grey", lw=0.8)
+    shifts.set(xscale="log", xlabel="share of patches above", ylabel="second minus first")
+    shifts.invert_xaxis()
+    return {"tails": table, "alarms": alarms}, figure
+
+
+def compare(first: Patches, second: Patches, *, seed: int) -> pl.DataFrame:
+    """Quantiles, and a 95% interval for their shift. A window's patches are resampled together."""
+    random = np.random.default_rng(seed)
+    levels = QUANTILES[(1 - QUANTILES) * min(first.size, second.size) >= FEWEST_ABOVE]
+
+    def resampled(patches: Patches) -> NDArray[np.float64]:
+        return np.asarray(np.quantile(random.choice(patches, len(patches)), levels))
+
+    shifts = [resampled(second) - resampled(first) for _ in range(RESAMPLES)]
+    low, high = np.quantile(shifts, [0.025, 0.975], axis=0)
+    before, after = np.quantile(first, levels), np.quantile(second, levels)
+    columns = {"first": before, "second": after, "shift": after - before, "low": low, "high": high}
+    return pl.DataFrame({"quantile": levels, **columns})
