@@ -1,15 +1,16 @@
 """Progress bars on standard error. They show only inside `shown()`, so libraries stay silent."""
 
+import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False)
 _bars = Progress(
-    "{task.description}",
+    TextColumn("{task.description}", markup=False),
     BarColumn(),
     TaskProgressColumn(),
     TimeRemainingColumn(elapsed_when_finished=True),
@@ -21,6 +22,8 @@ _bars = Progress(
 
 @contextmanager
 def shown() -> Iterator[None]:
+    # Importing polars makes every wait for a thread deaf to Ctrl-C.
+    signal.siginterrupt(signal.SIGINT, True)
     with _bars:
         yield
 

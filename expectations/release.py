@@ -6,6 +6,7 @@ from great_expectations import expectations as gxe
 
 from dante.errors import DanteError
 from dante.expectations.validate import Suite, failures
+from dante.release.arrays import blocks
 from dante.release.coverage import ANALYSED, SECONDS
 from dante.release.read import Release
 from dante.release.shards import EVENT_ARRAYS
@@ -44,9 +45,8 @@ def _event_facts(catalogue: Release) -> pl.DataFrame:
         windows, left_on="time", right_on="start", by="ifo", check_sortedness=False
     )
     rows = {catalogue.array(name).shape[0] for name in EVENT_ARRAYS}
-    descriptors = np.asarray(catalogue.array("descriptors")[:])
-    lengths = np.sqrt(np.einsum("ij,ij->i", descriptors, descriptors, dtype=np.float32))
-    described = rows == {len(events)} and bool(np.allclose(lengths, 1, atol=0.01))
+    lengths = (np.linalg.norm(block, axis=1) for block in blocks(catalogue.array("descriptors")))
+    described = rows == {len(events)} and all(np.allclose(each, 1, atol=0.01) for each in lengths)
     family = pl.col("family_id")
     return placed.select(
         expect_unique_event_ids=pl.col("event_id").is_unique(),

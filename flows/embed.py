@@ -1,16 +1,22 @@
 """The embedding work, calibration and scan: in this process, or in groups on the GPU pool."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
+import joblib
 from prefect import flow, get_run_logger
 from prefect.futures import PrefectFuture, as_completed
 from prefect.task_runners import ThreadPoolTaskRunner
+from prefect.utilities.annotations import quote
 
-from dante.errors import DanteError
+from dante.errors import DanteError, DiskFull
 from dante.release.checksums import problems
 from dante.strain.files import StrainFile
+from dante.strain.folder import LocalSource
+from dante.strain.ingest import MOST_READERS
 from dante.strain.plan import Shard
 from dante.tasks.artifacts import shown_progress
 from dante.tasks.calibrate import calibrate_detector
@@ -20,7 +26,7 @@ from dante.tasks.plan import FrozenPlan, read_plan
 from dante.tasks.request import Request
 from dante.tasks.scan import scan_shard, unfinished_shards
 
-SCAN_THREADS = 2
+FEWEST_THREADS = 2
 """One reads the next shard while the other computes."""
 JOBS_IN_QUEUE = 32
 """For one release. The pool's own limit says how many of them run."""
@@ -52,11 +58,15 @@ def embed_here(job: Job, plan_folder: Path, labels: Sequence[str] | None = None)
     calibrations = {ifo: calibrate_detector(job, plan_folder, ifo) for ifo in frozen.calibrations}
     shards = unfinished_shards(job, frozen, labels)
     files = (file for shard in shards for file in _files_read_by(shard, job))
-    with job.source.prefetch(files), ThreadPoolTaskRunner[Any](SCAN_THREADS) as threads:
-        shared = {"job": job, "reference": frozen.reference}
+    with _left_behind_on_interrupt() as stack:
+        stack.enter_context(job.source.prefetch(files))
+        threads = stack.enter_context(ThreadPoolTaskRunner[Any](_threads(job, shards)))
+        # Quoted, or Prefect searches every setting and veto for futures, several times a shard.
+        shared = {"job": quote(job), "reference": frozen.reference}
         scans: Work = {
             threads.submit(
-                scan_shard, {**shared, "shard": shard, "calibration": calibrations[shard.ifo]}
+                scan_shard,
+                {**shared, "shard": quote(shard), "calibration": calibrations[shard.ifo]},
             ): [shard]
             for shard in shards
         }
@@ -82,6 +92,24 @@ def embed_on_gpu_pool(job: Job, plan_folder: Path) -> None:
         _finish(jobs)
 
 
+def _threads(job: Job, shards: Sequence[Shard]) -> int:
+    """Each holds a shard in memory. Only a GPU that waits for no download keeps more busy."""
+    if shards and isinstance(job.source, LocalSource) and job.encoder().device.type == "cuda":
+        return max(min(joblib.cpu_count() - 1, MOST_READERS), FEWEST_THREADS)
+    return FEWEST_THREADS
+
+
+@contextmanager
+def _left_behind_on_interrupt() -> Iterator[ExitStack]:
+    """Ctrl-C does not wait for a stalled download or a slow shard: the store outlasts a kill."""
+    with ExitStack() as stack:
+        try:
+            yield stack
+        except KeyboardInterrupt:
+            Thread(target=stack.pop_all().close).start()
+            raise
+
+
 def _plan_of(job: Job, folder: Path) -> FrozenPlan:
     if problems(folder):
         raise DanteError(f"{folder}: the plan is not there; do all workers share the store?")
@@ -100,7 +128,7 @@ def _files_read_by(shard: Shard, job: Job) -> list[StrainFile]:
 
 
 def _finish(work: Work) -> None:
-    """Wait for all of `work`: a failure stops nothing else, and then each culprit is named."""
+    """Wait for all of `work`: a bad file stops nothing else, and then each culprit is named."""
     get_run_logger().info("Shards to scan: %d", sum(map(len, work.values())))
     seconds = {future: sum(s.science_seconds for s in shards) for future, shards in work.items()}
     with shown_progress("Scanning", sum(seconds.values())) as advance:
@@ -109,6 +137,8 @@ def _finish(work: Work) -> None:
         for future in as_completed(list(work)):
             try:
                 future.result()
+            except DiskFull:
+                raise
             except (DanteError, OSError) as error:
                 causes += str(error).splitlines()
                 failures_in_a_row += 1

@@ -1,9 +1,15 @@
 """Running a flow from the command line, on Prefect's embedded server when none is configured."""
 
+import gc
 import os
+import socket
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from tempfile import TemporaryDirectory
+from importlib import import_module
+
+from dante.errors import DanteError
 
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
@@ -25,26 +31,54 @@ def prefect_server() -> Iterator[None]:
     from prefect.settings import get_current_settings, temporary_settings
 
     if get_current_settings().api.url:
+        _import_flow()
         yield
         return
 
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
+    with _server_process() as url:
+        _import_flow()  # on another core than the server's start
+        _wait_for(url)
+        from prefect.events.worker import EventsWorker
 
-    from dante.flows.tethered import TetheredServer
-
-    # A database of its own, so that runs side by side, or other Prefect versions, do not meet.
-    with TemporaryDirectory(prefix="dante-prefect-") as folder:
-        database = f"sqlite+aiosqlite:///{folder}/db"
-        with temporary_settings({"server.database.connection_url": database}):
-            server = TetheredServer()
-            server.folder = folder
-            server.start(STARTUP_SECONDS)
         try:
-            with temporary_settings({"api.url": server.api_url}):
+            with temporary_settings({"api.url": url, "logging.to_api.enabled": False}):
                 yield
         finally:
-            # Left to the exit, these would knock on the stopped server for a minute.
-            APILogWorker.drain_all()
+            # Left to the exit, this would knock on the stopped server for a minute.
             EventsWorker.drain_all()
-            server.stop()
+
+
+@contextmanager
+def _server_process() -> Iterator[str]:
+    """The URL of a server that is starting. Requests wait in its socket until it is ready."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port, handle = listener.getsockname()[1], listener.fileno()
+        command = [sys.executable, "-P", "-m", "dante.flows.server", str(handle)]
+        # In a session of its own, it outlives Ctrl-C for long enough to be told of it.
+        server = subprocess.Popen(
+            command, stdin=subprocess.PIPE, pass_fds=[handle], start_new_session=True
+        )
+    with server:
+        try:
+            yield f"http://127.0.0.1:{port}/api"
+        finally:
+            server.kill()
+            server.wait()
+
+
+def _import_flow() -> None:
+    gc.disable()  # millions of objects that stay, and would be looked through again and again
+    try:
+        import_module("dante.flows.release")
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _wait_for(url: str) -> None:
+    import httpx
+
+    try:
+        httpx.get(f"{url}/health", timeout=STARTUP_SECONDS, trust_env=False).raise_for_status()
+    except httpx.HTTPError as error:
+        raise DanteError(f"Prefect's embedded server did not start ({error})") from error

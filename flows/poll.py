@@ -5,7 +5,6 @@ from typing import Annotated
 
 from prefect import flow
 from prefect.artifacts import create_markdown_artifact
-from pydantic import Field
 
 from dante.errors import DanteError
 from dante.release.listing import latest
@@ -13,7 +12,7 @@ from dante.release.store import Store
 from dante.tasks import markdown
 from dante.tasks.launch import launch_release, release_under_way
 from dante.tasks.mirror import mirror_releases
-from dante.tasks.request import Destination, StoreFolder
+from dante.tasks.request import About, Destination, StoreFolder
 from dante.tasks.survey import followed_runs, survey
 
 
@@ -22,7 +21,7 @@ def poll(
     store: StoreFolder,
     follow: Annotated[
         list[str] | None,
-        Field(description="Runs to publish although GWOSC had them before the first poll."),
+        About("Runs to publish although GWOSC had them before the first poll."),
     ] = None,
     publish_to: Destination = None,
 ) -> None:

@@ -31,9 +31,10 @@ def shown_progress(name: str, total: float) -> Iterator[Callable[[float], None]]
 
         def advance(amount: float) -> None:
             nonlocal done
-            done += amount
             advance_terminal(amount)
-            update_progress_artifact(bar, min(100 * done / total, 100.0))
+            before, done = done, done + 100 * amount / total
+            if round(done) > round(before):  # each update is a request
+                update_progress_artifact(bar, min(round(done), 100))
 
         yield advance
 

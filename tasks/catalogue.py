@@ -16,9 +16,9 @@ from dante.hashing import file_hash, value_hash
 from dante.release.checksums import problems
 from dante.release.coverage import require_enough_good_time
 from dante.release.exports import write_exports
-from dante.release.listing import versions
+from dante.release.listing import latest, versions
 from dante.release.provenance import provenance_record, threshold_record
-from dante.release.publish import publish, published, write_record
+from dante.release.publish import publish, write_record
 from dante.release.read import INDEXES, LINEAGE, THRESHOLDS, Release
 from dante.release.reference import reference_record
 from dante.release.schema import FORMAT_VERSION
@@ -53,8 +53,9 @@ def build_catalogue(job: Job, plan_folder: Path) -> Path:
         [folder.name for folder in folders],
         [file_hash(path) if path else None for path in (job.labels, job.names)],
     )
-    if unchanged := published(job.store, plan.dataset, fingerprint):
-        return unchanged
+    is_same = previous and Release(previous).provenance["fingerprint"] == fingerprint
+    if previous and is_same and previous == latest(previous.parent):
+        return previous
 
     def write(folder: Path) -> None:
         shards = FinishedShards(plan, folders)

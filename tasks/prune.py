@@ -8,7 +8,7 @@ from dante.errors import DanteError
 from dante.gwosc.cache import DownloadCache
 from dante.release.checksums import problems
 from dante.release.listing import latest
-from dante.release.read import LINEAGE, Release, verify
+from dante.release.read import LINEAGE, Release, open_release, verify
 from dante.release.store import Store
 from dante.tasks.plan import is_closed, read_plan
 
@@ -40,7 +40,7 @@ def prune(store: Store, abandon_failed: bool = False) -> Pruned:
 
 def _unneeded_results(store: Store, open_plans: list[Path]) -> list[Path]:
     folders = (latest(dataset) for dataset in store.releases.glob("*/"))
-    releases = [Release(verify(folder)) for folder in folders if folder]
+    releases = [open_release(verify(folder)) for folder in folders if folder]
     keys = {key for release in releases for key in release.table("shards")["key"]}
     # A plan does not know its shards' keys, so it keeps every version of them.
     labels = {shard.label for plan in open_plans for shard in read_plan(plan).plan.shards}

@@ -39,6 +39,8 @@ def fake_release(
     stretches=30,
     cells=4,
     length=96,
+    patches=16,
+    settings=None,
     report=write_report,
 ):
     """Each detector has `stretches` of `cells` windows. L1's first window is skipped.
@@ -62,7 +64,7 @@ def fake_release(
     for name, frame in tables.items():
         frame.write_parquet(catalogue / f"{name}.parquet")
     write_array(catalogue, "descriptors", _descriptors(events, families, length, rng))
-    _write_pictures(catalogue, events, rng)
+    _write_pictures(catalogue, events, patches, rng)
     hertz = np.arange(1, 4098) / 2
     asd = 4e-24 * np.sqrt(1 + (40 / hertz) ** 8 + (hertz / 400) ** 2)
     write_array(catalogue, "spectra", [np.float32([asd, 1.3 * asd])])
@@ -71,7 +73,8 @@ def fake_release(
     if compared:
         write_exports(catalogue, tables["events"], tables["families"][:1], windows)
     seal(catalogue)
-    return open_release(publish(Store(folder / "store"), catalogue, _provenance(compared), report))
+    provenance = {**_provenance(compared), "profile": settings or asdict(DEFAULT)}
+    return open_release(publish(Store(folder / "store"), catalogue, provenance, report))
 
 
 def _provenance(compared):
@@ -80,7 +83,6 @@ def _provenance(compared):
         **dict.fromkeys(names, "0" * 64),
         "dataset": "O4a",
         "restricted": False,
-        "profile": asdict(DEFAULT),
         "weights": {"repository": "none", "sha256": "0" * 64},
         "method_version": 1,
         "packages": {},
@@ -201,15 +203,16 @@ def _descriptors(count, families, length, rng):
         yield (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float16)
 
 
-def _write_pictures(folder, count, rng):
+def _write_pictures(folder, count, patches, rng):
     """Every view has a bright spot early and low. Chunks repeat, to make a large release fast."""
     frequency, time = np.mgrid[:112, :112]
     spot = 255 * np.exp(-((frequency - 28) ** 2 + (time - 28) ** 2) / 100)
     views = spot * rng.uniform(0.7, 1, (min(count, 200), 3, 1, 1))
     views += (rng.random(views.shape) < 0.02) * rng.uniform(0, 40, views.shape) * (views < 100)
-    saliency = rng.random((min(count, 10_000), 16, 16)).astype(np.float16)
+    saliency = rng.random((min(count, 10_000), patches, patches)).astype(np.float16)
     saliency[:, -1] = np.nan
-    for name, rows in (("views", views.astype(np.uint8)), ("saliency", saliency)):
+    clips = rng.standard_normal((min(count, 10_000), 256)).astype(np.float16)
+    for name, rows in (("views", views.astype(np.uint8)), ("saliency", saliency), ("clips", clips)):
         write_array(folder, name, [rows])
         if count > len(rows):
             array = zarr.open_array(folder / ARRAYS / name, mode="r+")

@@ -8,7 +8,7 @@ from tiny_releases import CHUNK, FIRST, LARGE, NINTH, TENTH, files, reseal, tiny
 
 from dante import DanteError, download, verify
 from dante.gwosc.retries import Patience
-from dante.release import offer, origin
+from dante.release import limits, origin
 from dante.release.checksums import MANIFEST, problems, seal
 from dante.release.datapackage import DESCRIPTOR
 from dante.release.listing import LISTING, versions
@@ -190,7 +190,7 @@ def test_a_descriptor_without_sizes_is_refused(release, out):
 
 @pytest.mark.parametrize("limit", ["LARGEST_RECORD", "MOST_FILES", "LARGEST_RELEASE"])
 def test_limits_are_stated_before_anything_is_written(release, out, limit, monkeypatch):
-    monkeypatch.setattr(offer, limit, 5)
+    monkeypatch.setattr(limits, limit, 5)
     with pytest.raises(DanteError, match=r"limit is 5|more than the 5 bytes"):
         download(release, out)
     assert not out.exists()

@@ -62,7 +62,7 @@ def seconds(segments):
     ],
 )
 def test_hveto_reads_a_familys_triggers(folder, family, ifo, times):
-    cache = [str(folder / export_paths(family, ifo, WINDOWS).triggers)]
+    cache = [str(folder / export_paths(family, ifo, T0, T0 + 200).triggers)]
     (channel,) = find_auxiliary_channels("omicron", cache=cache)
     assert channel.startswith(f"{ifo}:DANTE-")
     triggers = get_triggers(channel, "omicron", SegmentList([Segment(T0, T0 + 200)]), cache=cache)
@@ -84,7 +84,7 @@ def test_hveto_reads_a_familys_triggers(folder, family, ifo, times):
     ],
 )
 def test_flags_cover_analysed_glitches_but_no_signal(folder, family, ifo, analysed, flagged):
-    paths = export_paths(family, ifo, WINDOWS)
+    paths = export_paths(family, ifo, T0, T0 + 200)
     flag = DataQualityFlag.read(folder / paths.flag)
     assert (flag.ifo, seconds(flag.known), seconds(flag.active)) == (ifo, analysed, flagged)
     assert seconds(SegmentList.read(folder / paths.analysed, format="segwizard")) == analysed

@@ -1,5 +1,6 @@
 """The main job on a real Prefect server, and promise 4: a release is whole and never changes."""
 
+import errno
 import json
 import shutil
 import subprocess
@@ -169,11 +170,11 @@ def test_unchanged_input_publishes_nothing_and_new_input_a_new_version(run_flow,
 
 def test_a_failure_while_publishing_leaves_no_release(run_flow, tmp_path, monkeypatch):
     def full_disk(folder):
-        raise OSError("No space left on device")
+        raise OSError(errno.ENOSPC, "No space left on device")
 
     write_strain(tmp_path / "mine", 0, 16)
-    monkeypatch.setattr("dante.release.publish.seal", full_disk)
-    with pytest.raises(OSError, match="No space"):
+    monkeypatch.setattr("dante.release.publish.flush", full_disk)
+    with pytest.raises(DanteError, match=r"store: cannot be written \(No space"):
         run_flow(tmp_path / "mine", tmp_path / "store")
     assert not list((tmp_path / "store/releases").glob("*/*"))
     monkeypatch.undo()

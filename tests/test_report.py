@@ -1,6 +1,7 @@
 import io
 import re
 import warnings
+from dataclasses import asdict
 from html.parser import HTMLParser
 
 import numpy as np
@@ -10,7 +11,9 @@ from fake_release import MARKUP, SPACING, fake_release
 from helpers import T0
 from PIL import Image
 
-from dante import verify
+from dante import DanteError, verify
+from dante.expectations.release import check_catalogue
+from dante.profile import DEFAULT
 from dante.report import selection
 from dante.report.detectors import noise_shift
 from dante.report.pictures import pictured
@@ -69,6 +72,27 @@ def test_a_baseline_with_next_to_nothing_has_a_whole_site(tmp_path, events, fami
     assert_whole(small)
     assert "nothing can be called new" in page(small, "index.html").text
     assert len(list(small.path.glob("report/events/*.png"))) == events
+
+
+@pytest.mark.parametrize("patches", [37, 1])
+def test_no_size_is_assumed_and_the_profile_is_never_parsed(tmp_path, patches):
+    settings = asdict(DEFAULT)
+    settings["scan"]["retired_setting"] = 1
+    settings["events"]["view_seconds"] = (2, 8, 32)
+    del settings["families"], settings["calibration"]
+    sizes = {"length": 384, "patches": patches, "stretches": 1, "settings": settings}
+    other = fake_release(tmp_path, events=8, families=1, compared=False, **sizes)
+    with pytest.raises(DanteError, match="retired_setting"):
+        _ = other.profile
+    assert_whole(other)
+    assert check_catalogue(other)
+    verify(other.path)
+    first = other.events.row(0, named=True)
+    assert "32 s view" in page(other, f"events/{first['event_id']}.html").text
+    assert len(other.similar(first["event_id"])) == 7
+    assert first["event_id"] in other.at(first["time"]).events["event_id"]
+    (picture,) = pictured(other, [0])
+    assert Image.open(io.BytesIO(picture.saliency)).size == (patches, patches)
 
 
 def test_the_overview_says_what_was_analysed_and_what_is_new(release):

@@ -6,7 +6,7 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
-from dante.release.checksums import MANIFEST, contents, seal
+from dante.release.checksums import MANIFEST, contents, hashes, seal
 from dante.release.datapackage import DESCRIPTOR, datapackage
 from dante.release.listing import write_listing
 
@@ -30,7 +30,7 @@ def tiny_release(releases, dataset="O4a", version=FIRST, text="", claims=None):
 
 def reseal(folder):
     (folder / DESCRIPTOR).unlink(missing_ok=True)
-    descriptor = datapackage(folder, folder.parent.name, folder.name, "2026-03-14T00:00:00Z")
+    descriptor = datapackage(folder, hashes(folder), *folder.parts[-2:], "2026-03-14T00:00:00Z")
     (folder / DESCRIPTOR).write_text(json.dumps(descriptor))
     seal(folder)
 

@@ -5,6 +5,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from dante.cli.terminal import printable
 from dante.report.text import figure
 
 
@@ -25,6 +26,6 @@ def print_events(events: pl.DataFrame, heading: str, values: list[str]) -> None:
     filled = {name: cells for name, cells in columns.items() if any(cells)}
     table = Table(*filled, box=box.SIMPLE_HEAD, pad_edge=False)
     for cells in zip(*filled.values(), strict=True):
-        table.add_row(*cells)
+        table.add_row(*(printable(cell or "") for cell in cells))
     # Wide enough that an id is never cut short, whatever the terminal.
     Console(markup=False, highlight=False, emoji=False, width=400).print(table)

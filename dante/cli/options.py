@@ -1,23 +1,35 @@
 """Options that several commands share."""
 
+from inspect import Parameter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 from typer import Argument, Option
 
-Store = Annotated[Path, Option(metavar="DIR", help="Folder for working data and releases.")]
-Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
-Weights = Annotated[
-    Path | None,
-    Option(
-        metavar="DIR",
-        envvar="DANTE_WEIGHTS",
-        help="Folder with DINOv2's model.safetensors, instead of the Hugging Face hub.",
-    ),
-]
+from dante.tasks.request import DESTINATION, DEVICE, PROFILE, STORE, WEIGHTS, About
+
+
+def _option(about: About, *flags: str, note: str = "") -> object:
+    return Option(*flags, help=about.text + note, metavar=about.metavar, min=about.least)
+
+
+Store = Annotated[Path, _option(STORE)]
+Device = Annotated[str, _option(DEVICE)]
+Weights = Annotated[Path | None, _option(WEIGHTS)]
+ProfileName = Annotated[str | None, _option(PROFILE)]
+PublishTo = Annotated[str | None, _option(DESTINATION)]
 ReleaseFolder = Annotated[
     Path, Argument(metavar="RELEASE", help="A release's folder, or a dataset's for its latest.")
 ]
-PublishTo = Annotated[
-    str | None, Option(metavar="URL", help="A folder or s3:// URL to which releases are copied.")
-]
+
+
+def on_command_line(field: Parameter) -> Parameter | None:
+    """A field of `Request` as an argument or an option."""
+    kind, about = get_args(field.annotation)
+    if field.name == "shards_per_job":  # only a deployment has a GPU pool
+        return None
+    if field.default is field.empty:
+        return field.replace(annotation=Annotated[kind, Argument(help=about.text)])
+    flag = "--detector" if field.name == "detectors" else f"--{field.name.replace('_', '-')}"
+    note = " May be repeated." if kind == list[str] | None else ""
+    return field.replace(annotation=Annotated[kind, _option(about, flag, note=note)])

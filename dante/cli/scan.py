@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from dante.cli.options import Device, Weights
+from dante.cli.options import Device, ProfileName, Weights
 from dante.errors import DanteError
 
 
@@ -16,7 +16,7 @@ def scan(
         Path | None,
         Option("--release", metavar="RELEASE", help="Use its indexes, thresholds and families."),
     ] = None,
-    profile: Annotated[str | None, Option(help="A profile's name, or a TOML file.")] = None,
+    profile: ProfileName = None,
     device: Device = "auto",
     weights: Weights = None,
 ) -> None:
@@ -24,19 +24,18 @@ def scan(
     from dante import progress
     from dante.cli.summary import print_detectors
     from dante.profile_file import load_profile
+    from dante.release.drafts import drafted
     from dante.release.tables import require_table_path, write_table
 
     require_table_path(out)
     if out.is_dir():
         raise DanteError(f"{out}: is a folder")
-    out.parent.mkdir(parents=True, exist_ok=True)
     chosen = load_profile(profile) if profile else None
+    with drafted(out) as draft, progress.shown():
+        from dante import api
 
-    from dante import api
-
-    with progress.shown():
         found = api.scan(*paths, release=release, profile=chosen, device=device, weights=weights)
-    write_table(found.events, out)
+        write_table(found.events, draft)
     thresholds = {ifo: made.threshold for ifo, made in found.calibrations.items()}
     print_detectors(found.windows, found.events, thresholds)
     progress.console.print(f"Wrote {len(found.events)} events to {out}")

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from dante.cli.options import ReleaseFolder
+from dante.cli.terminal import say
 
 
 def show(
@@ -27,24 +28,24 @@ def show(
     opened = open_release(release)
     gps, coverage, events = opened.at(time, within)
     when = f"GPS {gps:.3f}, {utc(gps, 3)} UTC"
-    print(f"{opened.name} at {when}")
+    say(f"{opened.name} at {when}")
     for window in coverage.iter_rows(named=True):
-        print(f"  {window['ifo']}  {_verdict(window)}")
+        say(f"  {window['ifo']}  {_verdict(window)}")
 
     if events.is_empty():
         analysed = coverage.filter(status="analysed")["ifo"]
         if len(analysed):
-            print(f"No event within {within:g} s in the analysed time of {', '.join(analysed)}.")
+            say(f"No event within {within:g} s in the analysed time of {', '.join(analysed)}.")
         else:
-            print("This release says nothing about that time.")
+            say("This release says nothing about that time.")
         return
     print_events(events, "Offset (s)", [f"{offset:+.3f}" for offset in events["offset"]])
     if is_partial(opened.path):
-        print("No pictures: this copy of the release has only its tables.")
+        say("No pictures: this copy of the release has only its tables.")
         return
     page = out or Path(tempfile.mkdtemp(prefix="dante-")) / "events.html"
     write_sheet(opened, events["event_id"].to_list(), f"Events near {when}", page)
-    print(f"Pictures: {page}")
+    say(f"Pictures: {page}")
 
 
 def _verdict(window: dict[str, Any]) -> str:

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from dante.cli.options import ReleaseFolder
+from dante.cli.terminal import say
 
 
 def similar(
@@ -23,11 +24,11 @@ def similar(
     opened = open_release(release)
     found = opened.similar(event, count)
     if found.is_empty():
-        print(f"{event} is the only event in {opened.name}.")
+        say(f"{event} is the only event in {opened.name}.")
     else:
         print_events(found, "Similarity", [f"{cosine:.4f}" for cosine in found["similarity"]])
     if out:
         from dante.report.sheet import write_sheet
 
         write_sheet(opened, [event, *found["event_id"]], f"Events like {event}", out)
-        print(f"Pictures: {out}")
+        say(f"Pictures: {out}")

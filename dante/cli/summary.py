@@ -6,6 +6,7 @@ import polars as pl
 from rich import box
 from rich.table import Table
 
+from dante.cli.terminal import printable
 from dante.detect.calibration import Threshold
 from dante.progress import console
 from dante.release.coverage import ANALYSED, seconds, skipped_seconds
@@ -17,22 +18,23 @@ FAMILIES_SHOWN = 12
 
 def print_release(release: Release, is_new: bool) -> None:
     state = "Published" if is_new else "Nothing has changed since"
-    console.print(f"\n{state} {release.name}", style="bold")
+    console.print(printable(f"\n{state} {release.name}"), style="bold")
     thresholds = {ifo: release.calibration(ifo).threshold for ifo in release.thresholds}
     print_detectors(release.windows, release.events, thresholds)
 
     table = _table("Family", "Status", "Events", "Per hour", "Hz", "Seconds", "SNR", "Stability")
     for family in release.families.head(FAMILIES_SHOWN).iter_rows(named=True):
         figures = ("rate_per_hour", "frequency", "duration", "snr", "stability")
-        cells = (figure(family[name]) for name in figures)
-        table.add_row(family["family_id"], family["status"], f"{family['size']:,}", *cells)
+        cells = (figure(family[each]) for each in figures)
+        name = printable(family["family_id"])
+        table.add_row(name, family["status"], f"{family['size']:,}", *cells)
     if table.rows:
         console.print(table)
     unassigned = release.events["family_id"].null_count()
     console.print(f"Families: {len(release.families)}. Events in none: {unassigned:,}.")
     if reference := release.provenance["reference"]:
         new = release.families.filter(status="new")["family_id"]
-        console.print(f"New since {reference['name']}: {', '.join(new) or 'no family'}.")
+        console.print(printable(f"New since {reference['name']}: {', '.join(new) or 'no family'}."))
     console.print(f"Report: {release.path / 'report' / 'index.html'}", soft_wrap=True)
 
 

@@ -1,5 +1,7 @@
 """The release's arrays: a zarr group with a row for each event, or for each shard."""
 
+import json
+import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -8,11 +10,17 @@ import numpy as np
 import zarr
 from numpy.typing import ArrayLike, NDArray
 
+from dante.errors import DanteError, reading
+from dante.release import limits
+
 ARRAYS = "arrays.zarr"
 CHUNK_BYTES = 2**22
 SMALL_CHUNKS = {"descriptors": 2**19}
 """A search reads some hundred scattered rows, and unpacks a whole chunk for each."""
 BLOCK_BYTES = 2**24
+CODECS = {"bytes", "zstd"}
+"""All that DANTE writes. Others can run code as they unpack."""
+READ_BY_ROW = ("views", "clips", "saliency")
 
 Array: TypeAlias = "zarr.Array[Any]"
 
@@ -22,7 +30,7 @@ def write_array(folder: Path, name: str, parts: Iterable[NDArray[Any]]) -> None:
     parts = iter(parts)
     pending = next(parts)
     row_shape = pending.shape[1:]
-    row_bytes = int(np.prod(row_shape)) * pending.itemsize
+    row_bytes = math.prod(row_shape) * pending.itemsize
     rows = max(SMALL_CHUNKS.get(name, CHUNK_BYTES) // row_bytes, 1)
     array = zarr.open_group(folder / ARRAYS, mode="a").create_array(
         name,
@@ -42,17 +50,38 @@ def write_array(folder: Path, name: str, parts: Iterable[NDArray[Any]]) -> None:
 
 
 def open_array(folder: Path, name: str) -> Array:
-    return zarr.open_array(folder / ARRAYS / name, mode="r")
+    """Refused unless it is laid out as `write_array` does it, within the limits."""
+    path = folder / ARRAYS / name
+    with reading(path, ValueError, LookupError, TypeError, FileNotFoundError, RecursionError):
+        declared = json.loads(limits.read_record(path / "zarr.json"))
+        if others := {codec["name"] for codec in declared["codecs"]} - CODECS:
+            raise DanteError(f"{path}: is packed with {min(others)}, which DANTE does not run")
+        array = zarr.open_array(path, mode="r", zarr_format=3)
+    if array.dtype.kind not in "uif" or not array.ndim or array.chunks[1:] != array.shape[1:]:
+        raise DanteError(f"{path}: is not an array of numbers in chunks of whole rows")
+    largest = limits.LARGEST_RELEASE if name in READ_BY_ROW else limits.LARGEST_IN_MEMORY
+    limits.require_at_most(largest, _bytes(array, array.shape), "bytes", path)
+    limits.require_at_most(limits.LARGEST_CHUNK, _bytes(array, array.chunks), "bytes a chunk", path)
+    if (found := len(list(path.glob("c/*")))) != array.nchunks:
+        raise DanteError(f"{path}: has {found:,} of its {array.nchunks:,} chunks")
+    return array
 
 
 def take(array: Array, rows: ArrayLike) -> NDArray[Any]:
     """Some rows, in the order given. Only their chunks are read."""
-    return np.asarray(array.oindex[np.asarray(rows, np.intp)])
+    with reading(array.store_path, RuntimeError, ValueError):
+        return np.asarray(array.oindex[np.asarray(rows, np.intp)])
 
 
 def blocks(array: Array) -> Iterator[NDArray[np.float32]]:
     """All of a [row, feature] array, some chunks at a time; one empty block if it has no row."""
-    chunk_bytes = int(np.prod(array.chunks)) * array.dtype.itemsize
+    chunk_bytes = _bytes(array, array.chunks)
     rows = array.chunks[0] * max(BLOCK_BYTES // chunk_bytes, 1)
     for first in range(0, max(array.shape[0], 1), rows):
-        yield np.asarray(array[first : first + rows], np.float32)
+        with reading(array.store_path, RuntimeError, ValueError):
+            block = array[first : first + rows]
+        yield np.asarray(block, np.float32)
+
+
+def _bytes(array: Array, shape: tuple[int, ...]) -> int:
+    return math.prod(shape) * int(array.dtype.itemsize)

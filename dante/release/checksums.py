@@ -2,49 +2,65 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 from dante.errors import DanteError
 from dante.hashing import file_hash
+from dante.release import limits
 
 MANIFEST = "SHA256SUMS"
+PROBLEMS_NAMED = 20
+FEW_FILES = 16
+"""A shard has fewer, and they do not pay for threads."""
+
+Result = TypeVar("Result")
 
 
 def contents(folder: Path) -> list[str]:
     """Every file and link below `folder` but the manifest, as sorted relative paths."""
-    paths = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
-    return sorted({path.relative_to(folder).as_posix() for path in paths} - {MANIFEST})
+    return sorted(name for name in _walk(folder, "") if name != MANIFEST)
+
+
+def hashes(folder: Path) -> dict[str, str]:
+    """By relative path, for all of the folder's `contents`."""
+    return _for_each(file_hash, folder, contents(folder))
 
 
 def seal(folder: Path) -> None:
-    """Write the manifest, in the form that `sha256sum -c` reads."""
-    lines = [f"{file_hash(folder / name)}  {name}\n" for name in contents(folder)]
+    write_manifest(folder, hashes(folder))
+
+
+def write_manifest(folder: Path, by_name: Mapping[str, str]) -> None:
+    """In the form that `sha256sum -c` reads."""
+    lines = (f"{digest}  {name}\n" for name, digest in sorted(by_name.items()))
     (folder / MANIFEST).write_text("".join(lines), encoding="utf-8")
 
 
 def flush(folder: Path) -> None:
     """Have the files on disk, so that a power cut after a rename cannot leave them empty."""
-    for name in (*contents(folder), MANIFEST):
-        with (folder / name).open("rb") as file:
-            os.fsync(file.fileno())
+    _for_each(_flush_file, folder, [*contents(folder), MANIFEST])
 
 
-def parse_manifest(text: str, origin: str) -> dict[str, str]:
+def parse_manifest(data: bytes, origin: str) -> dict[str, str]:
     """Hashes by relative path. A path that leads out of the folder is refused."""
-    hashes = {}
-    for number, line in enumerate(text.splitlines(), start=1):
-        entry = re.fullmatch(r"([0-9a-f]{64})  ([\w. /-]+)", line)
-        if not entry or {"", ".", ".."} & set(entry[2].split("/")):
+    limits.require_at_most(limits.MOST_FILES, data.count(b"\n"), "files", origin)
+    listed = {}
+    for number, line in enumerate(data.decode(errors="replace").split("\n"), start=1):
+        entry = re.fullmatch(r"([0-9a-f]{64})  ([\w. /-]+)\r?", line)
+        if entry and not {"", ".", ".."} & set(entry[2].split("/")):
+            listed[entry[2]] = entry[1]
+        elif line:
             raise DanteError(f"{origin}: line {number} is not a hash and a path inside the release")
-        hashes[entry[2]] = entry[1]
-    if not hashes:
+    if not listed:
         raise DanteError(f"{origin}: lists no file")
-    return hashes
+    return listed
 
 
 def read_manifest(folder: Path) -> dict[str, str]:
-    return parse_manifest((folder / MANIFEST).read_text("utf-8", errors="replace"), MANIFEST)
+    return parse_manifest(limits.read_record(folder / MANIFEST), MANIFEST)
 
 
 def problems(folder: Path, excused: Callable[[str], bool] = lambda name: False) -> list[str]:
@@ -60,11 +76,10 @@ def problems(folder: Path, excused: Callable[[str], bool] = lambda name: False) 
         return [f"changed: {error}"]
     unlisted = (name for name in contents(folder) if name not in listed)
     found = [f"unlisted: {name}" for name in unlisted if not excused(name)]
-    for name, expected in listed.items():
-        if not (folder / name).is_file():
-            if not excused(name):
-                found.append(f"missing: {name}")
-        elif file_hash(folder / name) != expected:
+    for name, digest in _for_each(_hash_if_there, folder, list(listed)).items():
+        if digest is None and not excused(name):
+            found.append(f"missing: {name}")
+        elif digest not in (None, listed[name]):
             found.append(f"changed: {name}")
     return found
 
@@ -72,5 +87,31 @@ def problems(folder: Path, excused: Callable[[str], bool] = lambda name: False) 
 def require_none(found: list[str], folder: Path) -> None:
     """Raise a DanteError with the first of a folder's problems, if it has any."""
     if found:
-        more = [f"and {len(found) - 20} more"] if len(found) > 20 else []
-        raise DanteError("\n  ".join([f"{folder}: not as published", *found[:20], *more]))
+        named, rest = found[:PROBLEMS_NAMED], len(found) - PROBLEMS_NAMED
+        more = [f"and {rest} more"] if rest > 0 else []
+        raise DanteError("\n  ".join([f"{folder}: not as published", *named, *more]))
+
+
+def _walk(folder: Path | os.DirEntry[str], prefix: str) -> Iterator[str]:
+    for entry in list(os.scandir(folder)):
+        if entry.is_dir(follow_symlinks=False):
+            yield from _walk(entry, f"{prefix}{entry.name}/")
+        else:
+            yield prefix + entry.name
+
+
+def _for_each(
+    work: Callable[[Path], Result], folder: Path, names: Sequence[str]
+) -> dict[str, Result]:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        apply = map if len(names) <= FEW_FILES else pool.map
+        return dict(zip(names, apply(work, (folder / name for name in names)), strict=True))
+
+
+def _hash_if_there(path: Path) -> str | None:
+    return file_hash(path) if path.is_file() else None
+
+
+def _flush_file(path: Path) -> None:
+    with path.open("rb") as file:
+        os.fsync(file.fileno())

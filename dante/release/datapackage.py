@@ -1,11 +1,10 @@
 """The Frictionless descriptor of a release."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from dante.hashing import file_hash
-from dante.release.checksums import contents
 from dante.release.schema import FORMAT_VERSION, TABLES
 
 DESCRIPTOR = "datapackage.json"
@@ -17,8 +16,10 @@ CREDIT = (
 )
 
 
-def datapackage(folder: Path, dataset: str, version: str, created: str) -> dict[str, Any]:
-    """Describe every file that is in `folder`."""
+def datapackage(
+    folder: Path, hashes: Mapping[str, str], dataset: str, version: str, created: str
+) -> dict[str, Any]:
+    """Describe the files in `folder`, given their SHA-256 by name."""
     return {
         "name": f"dante-{_slug(dataset)}",
         "title": f"DANTE catalogue of noise transients: {dataset}",
@@ -28,18 +29,18 @@ def datapackage(folder: Path, dataset: str, version: str, created: str) -> dict[
         "format_version": FORMAT_VERSION,
         "licenses": [{"name": "CC-BY-4.0", "path": "https://creativecommons.org/licenses/by/4.0/"}],
         "sources": [GWOSC],
-        "resources": [_resource(folder, name) for name in contents(folder)],
+        "resources": [_resource(folder, name, digest) for name, digest in hashes.items()],
     }
 
 
-def _resource(folder: Path, name: str) -> dict[str, Any]:
+def _resource(folder: Path, name: str, digest: str) -> dict[str, Any]:
     path = folder / name
     resource: dict[str, Any] = {
         "name": _slug(name),
         "path": name,
         "type": "file",
         "bytes": path.stat().st_size,
-        "hash": f"sha256:{file_hash(path)}",
+        "hash": f"sha256:{digest}",
     }
     if name == path.name and path.stem in TABLES and path.suffix in (".csv", ".parquet"):
         fields = [{k: v for k, v in c._asdict().items() if v} for c in TABLES[path.stem]]

@@ -37,10 +37,20 @@ class ExportPaths(NamedTuple):
     """Shared by all families."""
 
 
-def export_paths(family_id: str, ifo: str, windows: pl.DataFrame) -> ExportPaths:
-    own = pl.col("ifo") == ifo
-    start, end = windows.filter(own).select(pl.min("start"), pl.max("end")).row(0)
-    return _paths(family_id, ifo, start, end)
+def spans_by_detector(windows: pl.DataFrame) -> dict[str, tuple[float, float]]:
+    """The GPS start and end of each detector's requested time."""
+    spans = windows.group_by("ifo").agg(pl.min("start"), pl.max("end")).sort("ifo")
+    return {ifo: (start, end) for ifo, start, end in spans.iter_rows()}
+
+
+def export_paths(family_id: str, ifo: str, start: float, end: float) -> ExportPaths:
+    stem, first = f"{ifo}-DANTE_{_tag(family_id)}", math.floor(start)
+    return ExportPaths(
+        f"{TRIGGERS}/{stem}_OMICRON-{first}-{math.ceil(end) - first}.h5",
+        f"{SEGMENTS}/{stem}.h5",
+        f"{SEGMENTS}/{stem}.txt",
+        _analysed_path(ifo),
+    )
 
 
 def write_exports(
@@ -63,13 +73,12 @@ def write_exports(
     protected = _segments((start - SIGNAL_MARGIN, end + SIGNAL_MARGIN) for start, end in signals)
     members = events.sort("time").partition_by("family_id", "ifo", as_dict=True)
 
-    for (ifo,), own in windows.partition_by("ifo", as_dict=True).items():
-        span = own.select(pl.min("start"), pl.max("end")).row(0)
-        analysed = _segments(own.filter(ANALYSED).select("start", "end").iter_rows())
+    for ifo, span in spans_by_detector(windows).items():
+        analysed = _segments(windows.filter(ANALYSED, ifo=ifo).select("start", "end").iter_rows())
         _write_segwizard(folder / _analysed_path(ifo), analysed, f"Time analysed in {ifo}.")
         flaggable = analysed - protected
         for family_id in families["family_id"]:
-            paths = _paths(family_id, ifo, *span)
+            paths = export_paths(family_id, ifo, *span)
             found = members.get((family_id, ifo), events.clear())
             _write_triggers(folder / paths.triggers, found)
             active = _segments(found.select("tstart", "tend").iter_rows()) & flaggable
@@ -90,16 +99,6 @@ def _tag(family_id: str) -> str:
 
 def _analysed_path(ifo: str) -> str:
     return f"{SEGMENTS}/{ifo}-ANALYSED.txt"
-
-
-def _paths(family_id: str, ifo: str, start: float, end: float) -> ExportPaths:
-    stem, first = f"{ifo}-DANTE_{_tag(family_id)}", math.floor(start)
-    return ExportPaths(
-        f"{TRIGGERS}/{stem}_OMICRON-{first}-{math.ceil(end) - first}.h5",
-        f"{SEGMENTS}/{stem}.h5",
-        f"{SEGMENTS}/{stem}.txt",
-        _analysed_path(ifo),
-    )
 
 
 def _segments(spans: Iterable[tuple[float, float]]) -> "SegmentList":

@@ -1,18 +1,29 @@
 """`index.json`: every dataset's versions, and which is the latest."""
 
 import json
+import re
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+
+from dante.errors import DanteError
+from dante.release.drafts import drafted
 
 LISTING = "index.json"
+VERSION = re.compile(r"[0-9]{1,9}(\.[0-9]{1,9})+")
+
+Listing = dict[str, list[str]]
+"""Versions by dataset, the latest last."""
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """Each version once, oldest first."""
+    return sorted(set(names), key=lambda name: [int(part) for part in name.split(".")])
 
 
 def versions(dataset: Path) -> list[str]:
     """The versions in a dataset's folder, oldest first. A release appears only when complete."""
-    names = (path.name for path in dataset.glob("[0-9]*.*") if path.is_dir())
-    numbered = [name for name in names if name.replace(".", "").isdigit()]
-    return sorted(numbered, key=lambda name: [int(part) for part in name.split(".") if part])
+    return in_order(path.name for path in dataset.glob("*/") if VERSION.fullmatch(path.name))
 
 
 def latest(dataset: Path) -> Path | None:
@@ -20,21 +31,51 @@ def latest(dataset: Path) -> Path | None:
     return dataset / names[-1] if names else None
 
 
-def next_version(dataset: Path) -> str:
-    """Today's date and a count, such as 2026.03.14.1; never below an existing version."""
+def next_version(taken: Iterable[str]) -> str:
+    """Today's date and a count, such as 2026.03.14.1, and later than all that are `taken`."""
     today = f"{datetime.now(UTC):%Y.%m.%d}"
-    day, _, count = ["", *versions(dataset)][-1].rpartition(".")
+    day, _, count = ["", *in_order(taken)][-1].rpartition(".")
     return f"{day}.{int(count) + 1}" if day >= today else f"{today}.1"
 
 
-def listing(releases: Path) -> dict[str, Any]:
-    found = {folder.name: versions(folder) for folder in sorted(releases.iterdir())}
-    datasets = {name: {"latest": v[-1], "versions": v} for name, v in found.items() if v}
-    return {"datasets": datasets}
+def listing(releases: Path) -> Listing:
+    return {folder.name: found for folder in releases.glob("*/") if (found := versions(folder))}
 
 
 def write_listing(releases: Path) -> None:
     """List what is on disk, which includes a release that a crash left unlisted."""
-    draft = releases / f".{LISTING}"
-    draft.write_text(json.dumps(listing(releases), indent=2) + "\n")
-    draft.replace(releases / LISTING)
+    with drafted(releases / LISTING) as draft:
+        draft.write_bytes(format_listing(listing(releases)))
+
+
+def format_listing(listed: Mapping[str, list[str]]) -> bytes:
+    datasets = {name: {"latest": v[-1], "versions": v} for name, v in sorted(listed.items())}
+    return (json.dumps({"datasets": datasets}, indent=2) + "\n").encode()
+
+
+def parse_listing(data: bytes, origin: str) -> Listing:
+    """Someone else may have written it, so a name that leads out of the folder is refused."""
+    try:
+        listed = {
+            name: [*(v for v in entry["versions"] if v != entry["latest"]), entry["latest"]]
+            for name, entry in json.loads(data)["datasets"].items()
+        }
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise DanteError(f"{origin}: not a list of releases ({error!r})") from error
+    for dataset, names in listed.items():
+        for version in names:
+            require_release_name(dataset, version, origin)
+    return listed
+
+
+def require_release_name(dataset: object, version: object, origin: str) -> None:
+    """Both become the names of folders."""
+    if not (
+        isinstance(dataset, str)
+        and dataset.isprintable()
+        and dataset.strip(".")
+        and not re.search(r"[/\\]", dataset)
+        and isinstance(version, str)
+        and VERSION.fullmatch(version)
+    ):
+        raise DanteError(f"{origin}: {dataset!r} and {version!r} do not name a release inside it")

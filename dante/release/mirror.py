@@ -1,6 +1,5 @@
 """Publishing a store's releases to another folder, or to S3."""
 
-import json
 import uuid
 from pathlib import Path
 
@@ -10,11 +9,18 @@ from fsspec.implementations.local import LocalFileSystem
 from dante import progress
 from dante.errors import DanteError
 from dante.hashing import file_hash
+from dante.release import limits
 from dante.release.checksums import MANIFEST, contents, flush, problems, require_none
 from dante.release.datapackage import DESCRIPTOR
-from dante.release.listing import LISTING, listing
+from dante.release.listing import (
+    LISTING,
+    Listing,
+    format_listing,
+    in_order,
+    listing,
+    parse_listing,
+)
 from dante.release.locations import filesystem, transfer_all
-from dante.release.remote_listing import parse_listing
 from dante.release.store import Store
 
 
@@ -26,8 +32,8 @@ def mirror(releases: Path, destination: str) -> None:
     if not releases.is_dir():
         raise DanteError(f"{releases}: no such folder")
     with filesystem(destination) as (system, root), Store(releases.parent).lock("mirror"):
-        own = {name: entry["versions"] for name, entry in listing(releases)["datasets"].items()}
-        names = [f"{dataset}/{version}" for dataset in own for version in own[dataset]]
+        own = listing(releases)
+        names = [f"{dataset}/{version}" for dataset in sorted(own) for version in own[dataset]]
         lacking = [name for name in names if not _holds(system, f"{root}/{name}", releases / name)]
         for name in lacking:
             _publish(system, releases / name, f"{root}/{name}")
@@ -82,21 +88,15 @@ def _upload(system: AbstractFileSystem, release: Path, folder: str) -> None:
             send(name)
 
 
-def _add_to_listing(system: AbstractFileSystem, root: str, own: dict[str, list[str]]) -> None:
+def _add_to_listing(system: AbstractFileSystem, root: str, own: Listing) -> None:
     path = f"{root}/{LISTING}"
     listed = {}
     if system.exists(path):
-        listed = parse_listing(system.cat_file(path), system.unstrip_protocol(path))
-    merged = {
-        name: sorted({*listed.get(name, ()), *own.get(name, ())}, key=_in_order)
-        for name in sorted(listed | own)
-    }
+        origin = system.unstrip_protocol(path)
+        limits.require_at_most(limits.LARGEST_RECORD, system.size(path), "bytes", origin)
+        listed = parse_listing(system.cat_file(path), origin)
+    merged = {name: in_order(listed.get(name, []) + own.get(name, [])) for name in listed | own}
     if merged != listed:
-        datasets = {name: {"latest": v[-1], "versions": v} for name, v in merged.items()}
         draft = f"{root}/.{uuid.uuid4().hex}-{LISTING}"
-        system.pipe_file(draft, (json.dumps({"datasets": datasets}, indent=2) + "\n").encode())
+        system.pipe_file(draft, format_listing(merged))
         system.mv(draft, path)
-
-
-def _in_order(version: str) -> list[int]:
-    return [int(part) for part in version.split(".")]

@@ -6,20 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from dante.errors import DanteError
+from dante.release import limits
 from dante.release.checksums import MANIFEST, parse_manifest
 from dante.release.datapackage import DESCRIPTOR
-from dante.release.listing import LISTING
+from dante.release.listing import LISTING, parse_listing, require_release_name
 from dante.release.origin import Origin
 from dante.release.partial import MARKER
 from dante.release.read import PROVENANCE
-from dante.release.remote_listing import parse_listing, require_release_name
-
-# A release of a million events has about 20,000 files and 30 GB.
-LARGEST_RECORD = 2**27
-"""Bytes of the listing, the manifest, the descriptor or the provenance."""
-MOST_FILES = 500_000
-LARGEST_RELEASE = 10**12
-"""Bytes."""
 
 
 @dataclass(frozen=True)
@@ -37,10 +30,10 @@ def find_offer(origin: Origin, dataset: str | None) -> Offer:
     """The release at `origin` or, at a dataset or a folder of datasets, the latest."""
     if origin.name == LISTING:
         origin = origin.parent
-    manifest = (origin / MANIFEST).read(LARGEST_RECORD)
+    manifest = (origin / MANIFEST).read()
     if manifest is None:
         origin = _latest(origin, dataset)
-        manifest = (origin / MANIFEST).read(LARGEST_RECORD)
+        manifest = (origin / MANIFEST).read()
     if manifest is None:
         raise DanteError(f"{origin}: is listed, but has no {MANIFEST}")
     offer = _describe(origin, manifest)
@@ -51,10 +44,10 @@ def find_offer(origin: Origin, dataset: str | None) -> Offer:
 
 def _latest(origin: Origin, dataset: str | None) -> Origin:
     root = origin
-    listing = (root / LISTING).read(LARGEST_RECORD)
+    listing = (root / LISTING).read()
     if listing is None:
         root, dataset = origin.parent, origin.name
-        listing = (root / LISTING).read(LARGEST_RECORD)
+        listing = (root / LISTING).read()
     if listing is None:
         raise DanteError(f"{origin}: no release, dataset or {LISTING} can be read there")
     datasets = parse_listing(listing, str(root / LISTING))
@@ -67,9 +60,7 @@ def _latest(origin: Origin, dataset: str | None) -> Origin:
 
 
 def _describe(origin: Origin, manifest: bytes) -> Offer:
-    hashes = parse_manifest(manifest.decode(errors="replace"), str(origin / MANIFEST))
-    if len(hashes) > MOST_FILES:
-        raise DanteError(f"{origin}: has {len(hashes):,} files, and the limit is {MOST_FILES:,}")
+    hashes = parse_manifest(manifest, str(origin / MANIFEST))
     if reserved := {MANIFEST, MARKER} & hashes.keys():
         raise DanteError(f"{origin / MANIFEST}: may not list {min(reserved)}")
     descriptor = _record(origin, DESCRIPTOR, hashes)
@@ -86,13 +77,12 @@ def _describe(origin: Origin, manifest: bytes) -> Offer:
             f"{origin}: {DESCRIPTOR} and {PROVENANCE} do not describe it ({error!r})"
         ) from error
     require_release_name(dataset, version, str(origin / PROVENANCE))
-    if (total := sum(sizes.values())) > LARGEST_RELEASE:
-        raise DanteError(f"{origin}: has {total:,} bytes, and the limit is {LARGEST_RELEASE:,}")
+    limits.require_at_most(limits.LARGEST_RELEASE, sum(sizes.values()), "bytes", origin)
     return Offer(origin, dataset, version, manifest, hashes, sizes)
 
 
 def _record(origin: Origin, name: str, hashes: dict[str, str]) -> bytes:
-    data = (origin / name).read(LARGEST_RECORD)
+    data = (origin / name).read()
     if data is None or hashlib.sha256(data).hexdigest() != hashes.get(name):
         raise DanteError(f"{origin / name}: is missing, or does not match {MANIFEST}")
     return data

@@ -14,6 +14,7 @@ from fsspec import AbstractFileSystem
 
 from dante.errors import DanteError
 from dante.gwosc.retries import Patience, persevere
+from dante.release import limits
 from dante.release.locations import filesystem
 
 CHUNK_BYTES = 2**20
@@ -79,10 +80,10 @@ class Origin:
     def parent(self) -> "Origin":
         return replace(self, path=posixpath.dirname(self.path) or self.path)
 
-    def read(self, largest: int) -> bytes | None:
-        """None if there is no such file."""
+    def read(self) -> bytes | None:
+        """A small file; None if there is none."""
         buffer = BytesIO()
-        return buffer.getvalue() if self.copy_to(buffer, largest) else None
+        return buffer.getvalue() if self.copy_to(buffer, limits.LARGEST_RECORD) else None
 
     def copy_to(self, sink: BinaryIO, largest: int) -> bool:
         """False if there is no such file. One of more than `largest` bytes is refused."""

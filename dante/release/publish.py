@@ -10,57 +10,62 @@ from typing import Any
 import polars as pl
 
 from dante.errors import DanteError
-from dante.hashing import value_hash
-from dante.release.checksums import MANIFEST, flush, problems, seal
+from dante.hashing import file_hash, value_hash
+from dante.release.checksums import flush, hashes, problems, write_manifest
 from dante.release.datapackage import DESCRIPTOR, datapackage
-from dante.release.listing import latest, next_version, write_listing
+from dante.release.listing import latest, next_version, versions, write_listing
 from dante.release.read import PROVENANCE, Release
 from dante.release.search import write_search_array
 from dante.release.store import Store
 from dante.release.tables import write_table
 
 
-def published(store: Store, dataset: str, fingerprint: str) -> Path | None:
-    """The dataset's latest release, if it is intact and was made from the same things."""
-    folder = latest(store.releases / dataset)
-    if folder and not problems(folder) and Release(folder).provenance["fingerprint"] == fingerprint:
-        return folder
-    return None
-
-
 def publish(
     store: Store, catalogue: Path, provenance: dict[str, Any], report: Callable[[Release], None]
 ) -> Path:
-    """Publish the folder `catalogue` as the dataset's next version, unless that has been done."""
-    dataset = store.releases / provenance["dataset"]
+    """Publish the folder `catalogue` as the dataset's next version, unless that has been done.
+
+    `catalogue` may be one of the dataset's releases, which is then only listed.
+    """
+    dataset, ledger = (root / provenance["dataset"] for root in (store.releases, store.ledger))
     with store.lock("publish"):
-        folder = published(store, dataset.name, provenance["fingerprint"])
+        folder = catalogue if catalogue.parent == dataset else _published(dataset, provenance)
         if folder is None:
-            _refuse_stale(dataset, provenance)
-            folder = dataset / next_version(dataset)
+            # Someone may hold a copy of a release that has vanished, so its name stays taken.
+            folder = dataset / next_version([*versions(dataset), *versions(ledger)])
             with store.staging() as staged:
                 shutil.copytree(catalogue, staged, dirs_exist_ok=True)
-                (staged / MANIFEST).unlink()
                 _finish(staged, {**provenance, "version": folder.name}, report)
                 dataset.mkdir(parents=True, exist_ok=True)
                 flush(staged)
                 staged.rename(folder)
-        (store.ledger / dataset.name / folder.name).mkdir(parents=True, exist_ok=True)
+        (ledger / folder.name).mkdir(parents=True, exist_ok=True)
         write_listing(store.releases)
     return folder
 
 
-def _refuse_stale(dataset: Path, ours: dict[str, Any]) -> None:
-    """A Retry of an old run must not put its files back over those of a later one."""
-    folder = latest(dataset)
-    if folder and not problems(folder):
+def _published(dataset: Path, ours: dict[str, Any]) -> Path | None:
+    """The latest release, if it is intact and was made from the same things.
+
+    Refuses the Retry of an old run, which would put its files back over those of a later one.
+    """
+    if not (folder := latest(dataset)):
+        return None
+    try:
         theirs = Release(folder).provenance
+        is_same = theirs["fingerprint"] == ours["fingerprint"]
         same_inputs = value_hash(theirs["inputs"]) == value_hash(ours["inputs"])
-        if theirs["planned"] > ours["planned"] and not same_inputs:
-            raise DanteError(
-                f"{folder}: was planned after this run, from other files, so this run is out of "
-                "date and publishes nothing; start a new one"
-            )
+        is_later = not same_inputs and theirs["planned"] > ours["planned"]
+    except (DanteError, KeyError):  # it is damaged
+        return None
+    if not (is_same or is_later) or problems(folder):
+        return None
+    if not is_same:
+        raise DanteError(
+            f"{folder}: was planned after this run, from other files, so this run is out of "
+            "date and publishes nothing; start a new one"
+        )
+    return folder
 
 
 def write_record(record: dict[str, Any], path: Path) -> None:
@@ -78,6 +83,7 @@ def _finish(folder: Path, provenance: dict[str, Any], report: Callable[[Release]
     write_table(release.events, folder / "events.csv")
     write_search_array(folder)
     report(Release(folder))
-    descriptor = datapackage(folder, provenance["dataset"], provenance["version"], created)
+    hashed = hashes(folder)
+    descriptor = datapackage(folder, hashed, provenance["dataset"], provenance["version"], created)
     write_record(descriptor, folder / DESCRIPTOR)
-    seal(folder)
+    write_manifest(folder, {**hashed, DESCRIPTOR: file_hash(folder / DESCRIPTOR)})

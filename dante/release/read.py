@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from dante.errors import DanteError
+from dante.errors import DanteError, reading
+from dante.release import limits
 from dante.release.checksums import MANIFEST, require_none
 from dante.release.datapackage import DESCRIPTOR
 from dante.release.listing import latest
@@ -62,11 +63,17 @@ class Release:
     def provenance(self) -> dict[str, Any]:
         return self.record(PROVENANCE)
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The profile as it was recorded, which every later version can read."""
+        return dict(self.provenance["profile"])
+
     @cached_property
     def profile(self) -> "Profile":
+        """For scanning more strain. Refused if this version lacks one of its settings."""
         from dante.profile_file import parse_profile
 
-        return parse_profile(self.provenance["profile"], str(self.path / PROVENANCE))
+        return parse_profile(self.settings, str(self.path / PROVENANCE))
 
     def at(self, time: float | str, within: float = NEARBY) -> Moment:
         """Whether a GPS or UTC time was analysed, and the events `within` seconds of it."""
@@ -92,13 +99,20 @@ class Release:
         return row
 
     def table(self, name: str) -> pl.DataFrame:
-        return pl.read_parquet(self._part(f"{name}.parquet"), glob=False)
+        path = self._part(f"{name}.parquet")
+        with reading(path, pl.exceptions.PolarsError):
+            table = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+            types = table.collect_schema().dtypes()
+            if any(each.is_nested() for each in types):
+                raise DanteError(f"{path}: has a nested column, which no table of a release has")
+            cells = table.select(pl.len()).collect().item() * len(types)
+            limits.require_at_most(limits.MOST_CELLS, cells, "cells", path)
+            return table.collect()
 
     def record(self, name: str) -> dict[str, Any]:
-        try:
-            return dict(json.loads(self._part(name).read_bytes()))
-        except ValueError as error:
-            raise DanteError(f"{self.path / name}: damaged ({error})") from error
+        path = self._part(name)
+        with reading(path, ValueError, TypeError, RecursionError):
+            return dict(json.loads(limits.read_record(path)))
 
     def array(self, name: str) -> "zarr.Array[Any]":
         """By event: `descriptors`, `search`, `views`, `clips`, `saliency`. By shard: `spectra`."""
@@ -110,13 +124,21 @@ class Release:
         return open_array(self.path, name)
 
     def calibration(self, ifo: str) -> "Calibration":
+        import numpy as np
+
         from dante.detect.calibration import Calibration
 
         if ifo not in self.thresholds:
             raise DanteError(
                 f"{self.path}: has no threshold for {ifo}, only for {', '.join(self.thresholds)}"
             )
-        return Calibration.load(self._part(f"{INDEXES}/{ifo}"), self.thresholds[ifo])
+        folder = self._part(f"{INDEXES}/{ifo}")
+        with reading(folder, ValueError, EOFError):
+            for path in folder.glob("*.npy"):
+                # Mapping takes no memory, and fails if the file is shorter than it declares.
+                declared = np.lib.format.open_memmap(path, "r").nbytes
+                limits.require_at_most(limits.LARGEST_RECORD, declared, "bytes", path)
+            return Calibration.load(folder, self.thresholds[ifo])
 
     def _part(self, name: str) -> Path:
         if not (self.path / name).exists():

@@ -16,11 +16,13 @@ DEMO_DATASET = "demo"
 
 def choose_reference(store: Store, plan: Plan, profile: Profile, named: Path | None) -> Path | None:
     """`named`, or what the dataset's releases have pinned, or the preceding dataset's latest."""
-    predecessor = latest(store.releases / plan.dataset)
+    earlier = latest(store.releases / plan.dataset)
+    # Opened in any case, so that a newer DANTE's dataset is refused before the scan.
+    predecessor = open_release(earlier) if earlier else None
     if named:
         folder = named
     elif predecessor:
-        pinned = Release(predecessor).provenance["reference"]
+        pinned = predecessor.provenance["reference"]
         if not pinned:
             return None
         folder = store.releases / pinned["path"]
@@ -60,7 +62,7 @@ def _preceding(store: Store, plan: Plan, profile: Profile) -> Path | None:
     for dataset in store.releases.glob("*/"):
         if DEMO_DATASET in (dataset.name, plan.dataset) or not (folder := latest(dataset)):
             continue
-        release = Release(folder)
+        release = open_release(folder)
         if _comparable(release, profile) and not release.provenance["restricted"]:
             ends[folder] = max(release.table("shards")["end"])
     return max(

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from filelock import FileLock
 
-from dante.errors import DanteError
+from dante.errors import DanteError, writing
 from dante.locks import ALONE_OR_FAIL, SHARED, locked
 from dante.release.checksums import problems, seal
 
@@ -21,7 +22,8 @@ class Store:
     def require_writable(self) -> None:
         try:
             with self.staging():
-                pass
+                for folder in filter(Path.exists, (self.releases, self.shards)):
+                    TemporaryFile(dir=folder).close()
         except OSError as error:
             raise DanteError(f"{self.root}: cannot write the store ({error.strerror})") from error
 
@@ -82,7 +84,7 @@ class Store:
     def staging(self) -> Iterator[Path]:
         """An empty folder on the store's disk, removed afterwards unless it was renamed."""
         folder = self.unfinished / uuid.uuid4().hex
-        with self.working():
+        with writing(self.root), self.working():
             folder.mkdir(parents=True)
             try:
                 yield folder

@@ -1,7 +1,7 @@
 """Charts as plain geometry, which the `chart` macro turns into SVG."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -49,6 +49,13 @@ def _tick(value: float) -> str:
     return f"{value:g}"
 
 
+def _placed(
+    axis: Axis, to_pixels: Callable[[ArrayLike], NDArray[np.float64]]
+) -> list[tuple[float, str]]:
+    pixels = to_pixels([value for value, _ in axis.ticks]).tolist()
+    return [(pixel, text) for pixel, (_, text) in zip(pixels, axis.ticks, strict=True)]
+
+
 class Mark(NamedTuple):
     kind: Literal["area", "band", "line", "dots", "rule", "cut", "box"]
     """Its class in the style sheet."""
@@ -79,6 +86,14 @@ class Chart:
     notes: list[Note] = field(default_factory=list)
     legend: dict[str, str] = field(default_factory=dict)
     """Colours by name."""
+
+    @property
+    def x_ticks(self) -> list[tuple[float, str]]:
+        return _placed(self.x, self.across)
+
+    @property
+    def y_ticks(self) -> list[tuple[float, str]]:
+        return _placed(self.y, self.down)
 
     def across(self, values: ArrayLike) -> NDArray[np.float64]:
         return (self.width * self.x.share(values)).round(1)

@@ -68,7 +68,7 @@ def _detector(release: Release, ifo: str) -> Detector:
         skipped_seconds(windows),
         int((release.events["ifo"] == ifo).sum()),
         threshold,
-        noise_shift(analysed, release.profile.calibration.false_alarm_rate),
+        noise_shift(analysed, threshold["false_alarm_rate"]) if threshold else None,
         score_chart(analysed, ifo, threshold["threshold"]) if threshold else None,
         whitening_chart(analysed, ifo),
     )

@@ -54,7 +54,7 @@ def parameter_charts(members: pl.DataFrame, colour: str) -> list[Chart]:
 def spectrum_chart(release: Release, frequency: Axis) -> Chart | None:
     """Each detector's median spectrum, in the band that holds 80% of its shards."""
     spectra, shards = release.array("spectra"), release.table("shards").with_row_index()
-    hertz = np.arange(spectra.shape[1]) / release.profile.scan.fft_length
+    hertz = np.arange(spectra.shape[1]) / release.settings["scan"]["fft_length"]
     edges = np.geomspace(frequency.low, frequency.high, SPECTRUM_POINTS)
     firsts = np.unique(np.searchsorted(hertz, edges))
     curves = {}

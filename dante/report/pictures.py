@@ -54,7 +54,8 @@ def pictured(release: Release, rows: Sequence[int]) -> Iterator[Pictured]:
         for event, own, patches in zip(
             events, take(views, batch), take(saliency, batch), strict=True
         ):
-            low, high = float(np.nanmin(patches)), float(np.nanmax(patches))
+            known = patches[np.isfinite(patches)]
+            low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 0.0)
             shares = (patches.astype(np.float32) - low) / ((high - low) or 1)
             yield Pictured(
                 event,
@@ -65,13 +66,12 @@ def pictured(release: Release, rows: Sequence[int]) -> Iterator[Pictured]:
             )
 
 
-# These read the record and not `release.profile`, which refuses another version's settings.
 def frequency_axis(release: Release) -> Axis:
-    return log_axis("Frequency (Hz)", *release.provenance["profile"]["scan"]["band"])
+    return log_axis("Frequency (Hz)", *release.settings["scan"]["band"])
 
 
 def view_seconds(release: Release) -> list[int]:
-    return list(release.provenance["profile"]["events"]["view_seconds"])
+    return list(release.settings["events"]["view_seconds"])
 
 
 def view_charts(release: Release) -> list[Chart]:
@@ -92,7 +92,7 @@ def data_url(png: bytes) -> str:
 
 def _saliency_chart(event: dict[str, Any], release: Release) -> Chart:
     """The axes of the window that holds the peak, with a box around the event."""
-    window, peak = release.provenance["profile"]["scan"]["window"], event["time"]
+    window, peak = release.settings["scan"]["window"], event["time"]
     start = -(peak % window)
     time = linear_axis("Time from peak (s)", start, start + window)
     chart = Chart(time, frequency_axis(release), SIZE, SIZE)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from dante.errors import DanteError
+from dante.errors import DanteError, writing
 from dante.release.read import Release
-from dante.report.pictures import pictured, view_charts, view_seconds
-from dante.report.templating import templates
+from dante.report.pictures import pictured, view_seconds
+from dante.report.templating import templates, view_figures
 
 
 def write_sheet(release: Release, event_ids: Sequence[str], title: str, path: Path) -> None:
@@ -19,9 +19,10 @@ def write_sheet(release: Release, event_ids: Sequence[str], title: str, path: Pa
             title=title,
             release=release,
             pictures=pictured(release, [release.row(event_id) for event_id in event_ids]),
-            view_charts=view_charts(release),
+            views=view_figures(release),
             view_seconds=view_seconds(release),
         )
     )
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(page, encoding="utf-8")
+    with writing(path):
+        path.write_text(page, encoding="utf-8")

@@ -5,16 +5,16 @@ from typing import Any
 import polars as pl
 
 from dante.release.datapackage import CREDIT
-from dante.release.exports import export_paths
+from dante.release.exports import export_paths, spans_by_detector
 from dante.release.read import Release
 from dante.report import timeline
 from dante.report.colours import family_colours
 from dante.report.descriptor_map import descriptor_map
 from dante.report.detectors import detectors
 from dante.report.distributions import PARAMETERS, parameter_charts, spectrum_chart
-from dante.report.pictures import frequency_axis, pictured, view_charts, view_seconds
+from dante.report.pictures import frequency_axis, pictured, view_seconds
 from dante.report.selection import ranking, select
-from dante.report.templating import templates
+from dante.report.templating import templates, view_figures
 from dante.report.text import file_stem
 from dante.report.time_axis import TimeAxis
 
@@ -88,13 +88,11 @@ class _Site:
     def write_families(self) -> None:
         release = self.release
         by_family = release.events.partition_by("family_id", as_dict=True)
-        rates = release.table("rates")
+        rates, spans = release.table("rates"), spans_by_detector(release.windows)
         for family in self.families:
             family_id = family["family_id"]
             members = by_family[(family_id,)]
-            paths = {
-                ifo: export_paths(family_id, ifo, release.windows) for ifo in self.time.analysed
-            }
+            paths = {ifo: export_paths(family_id, ifo, *span) for ifo, span in spans.items()}
             own = {
                 "family": family,
                 "rates": rates.filter(family_id=family_id).to_dicts(),
@@ -109,11 +107,11 @@ class _Site:
 
     def write_events(self) -> None:
         ranks = {row: rank for rank, row in enumerate(self.selection.strangest, start=1)}
-        rows, charts = self.selection.rows, view_charts(self.release)
+        rows, views = self.selection.rows, view_figures(self.release)
         for row, picture in zip(rows, pictured(self.release, rows), strict=True):
             stem = f"events/{file_stem(picture.event['event_id'])}"
             (self.folder / f"{stem}.png").write_bytes(picture.views)
-            own = {"picture": picture, "view_charts": charts, "rank": ranks.get(row)}
+            own = {"picture": picture, "views": views, "rank": ranks.get(row)}
             self._write(f"{stem}.html", "event.html", own)
 
     def _write(self, name: str, template: str, own: dict[str, Any]) -> None:

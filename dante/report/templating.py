@@ -4,8 +4,9 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from dante.release.read import Release
 from dante.report.colours import detector_colour
-from dante.report.pictures import MAGMA, data_url, fitting_view
+from dante.report.pictures import MAGMA, data_url, fitting_view, view_charts, view_seconds
 from dante.report.reasons import REASONS
 from dante.report.text import counted, duration, figure, file_stem, percent, utc
 
@@ -25,3 +26,9 @@ def templates() -> Environment:
     environment.filters["grouped"] = "{:,}".format
     environment.globals |= {"reasons": REASONS, "saliency_colours": MAGMA}
     return environment
+
+
+def view_figures(release: Release) -> object:
+    """The markup around an event's views, which the `event_figures` macro fills."""
+    macros = vars(templates().get_template("figures.html").module)
+    return macros["view_figures"](view_charts(release), view_seconds(release))
