@@ -71,6 +71,8 @@ class GwoscStandIn:
         """Requests for strain, by file name."""
         self.strain_bytes_sent = 0
         self.largest_page = 1000
+        self.page_changes: dict[str, Any] = {}
+        """Fields that replace those of every page."""
         self.retry_after = "1"
         self.event_versions: list[dict[str, Any]] = []
         """The event catalogue: each has `name`, `version` and `gps`."""
@@ -212,7 +214,7 @@ class GwoscStandIn:
             "page_number": number,
             "results": results[(number - 1) * size : number * size],
         }
-        return json.dumps(page).encode()
+        return json.dumps(page | self.page_changes).encode()
 
 
 class _Server(ThreadingHTTPServer):

@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from email.utils import formatdate
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -171,6 +172,23 @@ def test_a_cache_that_cannot_be_written_is_named(publish):
         read(cache, file)
     with pytest.raises(DanteError, match="download cache"), prefetch(cache, [file]):
         read(cache, file)
+
+
+def test_a_disk_that_fills_is_named_at_once_and_nothing_is_left(gwosc, publish, monkeypatch):
+    (file,), cache = publish(1)
+    partial, real_open = cache.entry(file).partial, Path.open
+
+    def open_on_full_disk(path, mode="r", **options):
+        return real_open(
+            Path("/dev/full") if (path, mode) == (partial, "r+b") else path, mode, **options
+        )
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "open", open_on_full_disk)
+        with pytest.raises(DanteError, match=f"{file.name}: cannot be saved .*No space left"):
+            read(cache, file)
+    assert (gwosc.downloads[file.name], disk_use(cache)) == (1, 0)
+    assert read(cache, file)
 
 
 def test_threads_and_processes_share_one_download(gwosc, publish, tmp_path):

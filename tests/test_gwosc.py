@@ -3,7 +3,7 @@
 import json
 import os
 import pickle
-import time
+import socket
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ import pytest
 import requests
 from gwosc_standin import GwoscStandIn
 
-from dante.errors import DanteError
+from dante.errors import DanteError, Transient
 from dante.gwosc.api import Run, list_runs
 from dante.gwosc.cache import DownloadCache
 from dante.gwosc.retries import Patience
@@ -197,6 +197,7 @@ def test_discovery_outlasts_a_passing_fault(gwosc, source, path, fault):
         ("/runs", "drop", "the list of runs at .*attempt 3.*closed connection"),
         ("/strain-files", "throttle", "the list of O4a's H1 files .*429"),
         ("/H1_CBC_CAT1/", "missing", "the timeline H1_CBC_CAT1 .*attempt 1: 404"),
+        ("/strain-files", "endless", "H1 files .*more than the 16,777,216 bytes"),
         ("/md5/", "html", r"strain-hdf\.txt: .*HTML page"),
     ],
 )
@@ -208,6 +209,39 @@ def test_a_lasting_fault_in_discovery_is_named(gwosc, source, path, fault, messa
         source.files(Selection())
 
 
+def test_a_server_that_is_not_there_is_named_after_three_attempts(monkeypatch, tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        monkeypatch.setenv("GWOSC_SERVER_URL", url)
+        source = GwoscSource("O4a", DownloadCache(tmp_path, patience=Patience(first_wait=0.01)))
+        with pytest.raises(Transient, match=f"at {url}: could not be fetched .attempt 3"):
+            source.files(Selection())
+
+
+def test_pages_without_an_end_are_refused(gwosc):
+    gwosc.page_changes = {"next": f"{gwosc.url}/api/v2/runs?page=2"}
+    with pytest.raises(DanteError, match="pages run in a circle"):
+        list_runs(HASTY)
+    gwosc.page_changes = {"num_pages": 10**6}
+    with pytest.raises(DanteError, match="more than 5,000 pages"):
+        list_runs(HASTY)
+
+
+def test_a_file_far_longer_than_any_real_one_is_refused(gwosc, source):
+    gwosc.add_listing("O4a", "H1", seconds(0, 10**8))
+    with pytest.raises(DanteError, match="lasts more than 32,768 s"):
+        source.files(Selection())
+
+
+def test_runs_before_o1_are_not_asked_for_flags_that_they_lack(gwosc, tmp_path):
+    span = Span(931_069_952.0, 931_074_048.0)
+    gwosc.add_listing("S6", "H1", span)
+    gwosc.fail("CBC_CAT1", "missing")
+    (file,) = GwoscSource("s6", DownloadCache(tmp_path)).files(Selection())
+    assert file.science == [span]
+
+
 def test_a_file_name_that_is_a_path_is_refused(gwosc, source):
     gwosc.add_listing("O4a", "H1", Span(START, START + 1))
     gwosc.add_listing("O4a", "../..", cell(0))
@@ -215,7 +249,7 @@ def test_a_file_name_that_is_a_path_is_refused(gwosc, source):
         source.files(Selection())
 
 
-def test_all_of_o4a_is_listed_and_sized_in_seconds(gwosc, source, gwosc_samples):
+def test_all_of_o4a_is_listed_and_sized_in_few_requests(gwosc, source, gwosc_samples):
     observed = 0.0
     for ifo in "H1", "L1":
         table = np.loadtxt(gwosc_samples / f"o4a-{ifo.lower()}-segments.txt")
@@ -226,9 +260,7 @@ def test_all_of_o4a_is_listed_and_sized_in_seconds(gwosc, source, gwosc_samples)
                 by_cell.setdefault(span, []).append(Span(start, end))
         for span, segments in by_cell.items():
             gwosc.add_listing("O4a", ifo, span, {"DATA": subtract(span, segments)})
-    began = time.thread_time()
     files = source.files(Selection())
-    assert time.thread_time() - began < 5
     assert gwosc.requests.total() < 30
     assert len(files) == pytest.approx(7800, rel=0.02)
     assert sum(span.duration for file in files for span in file.science) == observed

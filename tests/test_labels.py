@@ -1,5 +1,7 @@
 """Reading labels and names, and handing them on."""
 
+import os
+
 import polars as pl
 import pytest
 from catalogues import write_catalogue
@@ -7,6 +9,7 @@ from helpers import T0
 
 from dante.errors import DanteError
 from dante.families.labels import LABELS, apply_labels, read_labels, read_names
+from dante.families.sheets import LARGEST_SHEET
 from dante.release.schema import conform
 
 TABLE = "GPStime,id,ifo,label\n1252629739.398,a,L1,Blip\n1242889305.152,b,H1,Koi_Fish\n"
@@ -27,6 +30,9 @@ def saved(folder, text, encoding="utf-8"):
         "My glitches\n\n" + TABLE.replace("\n", "\n,,,\n").replace(",", ", "),
         TABLE.replace("GPStime", "GPS Time").replace("L1", "l1").replace("label", "LABEL"),
         TABLE.replace("GPStime", "event_time").replace("label", "ml_label"),
+        TABLE.replace("1252629739.398", "2019-09-16 00:42:01.398").replace("GPStime", "UTC"),
+        TABLE.replace("1242889305.152", "2019-05-26T09:01:27.152+02:00"),
+        TABLE.replace("1242889305.152", "2019-05-26t07:01:27.152 utc"),
         TABLE + TABLE.splitlines()[0] + "\n1242889399,c,H1,\n",
     ],
 )
@@ -38,11 +44,17 @@ def test_labels_read_the_same_however_they_were_saved(tmp_path, text):
 @pytest.mark.parametrize(
     ("reader", "text", "message"),
     [
-        (read_labels, TABLE.replace("ifo", "site"), "line 1: the header has no column ifo$"),
+        (
+            read_labels,
+            TABLE.replace("ifo", "site"),
+            "line 1: the header has no column ifo or detector$",
+        ),
         (read_labels, TABLE.replace("H1", "LHO"), "line 3: 'LHO' is none of the detectors"),
         (read_labels, TABLE.replace("1242889305.152", "1.24E+09"), "line 3: .* was rounded"),
         (read_labels, TABLE.replace("1242889305.152", "nan"), "line 3: 'nan' is not a GPS time"),
         (read_labels, TABLE.replace(".152", "152"), "line 3: .* is not a GPS time"),
+        (read_labels, TABLE.replace("1242889305.152", "05/06/2019 07:01:27"), "line 3: .* UTC"),
+        (read_labels, TABLE.replace("1242889305.152", "2019-05-26"), "line 3: .* UTC"),
         (read_labels, TABLE.replace("Blip", '"Blip'), "line 3: not CSV"),
         (read_names, "", "line 1: the header has no column family_id"),
         (read_names, "family_id,name\nF1,Écho", "line 2: not UTF-8"),
@@ -60,6 +72,12 @@ def test_a_bad_file_is_refused_with_its_line_and_the_cause(tmp_path, reader, tex
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(DanteError, match=r"absent\.csv: cannot be read"):
         read_names(tmp_path / "absent.csv")
+
+
+def test_a_table_past_the_limit_is_refused_unread(tmp_path):
+    os.truncate(saved(tmp_path, TABLE), LARGEST_SHEET + 1)
+    with pytest.raises(DanteError, match="at most 536,870,912 bytes"):
+        read_labels(tmp_path / "table.csv")
 
 
 def test_names_may_be_typed_into_the_table_of_families(tmp_path):

@@ -1,14 +1,17 @@
 """Reading files, cutting gaps, and promise 1: every requested second appears exactly once."""
 
 import itertools
+import shutil
+import threading
+from contextlib import contextmanager
 
-import h5py
 import numpy as np
 import pytest
 from gwpy.timeseries import TimeSeries
 from helpers import T0, strain, write_strain
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from strain_files import read_all, timeline, write_series
 
 from dante.errors import DanteError
 from dante.profile import DEFAULT
@@ -18,33 +21,13 @@ from dante.simulate.noise import Line, Noise
 from dante.strain.files import Selection
 from dante.strain.folder import LocalSource
 from dante.strain.formats import open_recording
-from dante.strain.ingest import divide, ingest
+from dante.strain.ingest import divide, ingest, read_ahead
 from dante.strain.plan import make_plan
-from dante.strain.spans import ALL_TIME, Span, merge
-from dante.strain.stretches import Strain, Stretch, read_strain
+from dante.strain.spans import Span, merge, runs
+from dante.strain.stretches import Strain, Stretch
 from dante.strain.times import parse_time
 
 SCAN = DEFAULT.scan
-
-
-def timeline(folder, selection=None):
-    """(start, end, reason) from T0, with neighbours of one reason joined; None is analysed."""
-    source = LocalSource(folder)
-    plan = make_plan(source, selection or Selection(), SCAN)
-    rows = list(plan.skips["H1"])
-    for shard in plan.shards:
-        divided = ingest(source, shard, SCAN)
-        rows += [(span, None) for block in divided.blocks for span in block.windows]
-        rows += [(window.span, window.reason) for window in divided.skipped]
-    rows.sort(key=lambda row: row[0])
-    assert all(a[0].end == b[0].start for a, b in itertools.pairwise(rows))
-    groups = ((reason, list(group)) for reason, group in itertools.groupby(rows, lambda r: r[1]))
-    return [(group[0][0].start - T0, group[-1][0].end - T0, reason) for reason, group in groups]
-
-
-def read_all(folder):
-    source = LocalSource(folder)
-    return read_strain(source, source.files(Selection()), ALL_TIME).stretches
 
 
 def test_file_window_and_shard_boundaries_lose_nothing(tmp_path):
@@ -118,6 +101,59 @@ def test_each_instant_is_in_one_window_for_any_gaps_and_shard_cut(quarters, cut)
     assert merge(analysed) == [span.padded(-2) for span in spans if span.duration >= 8]
 
 
+QUARTERS = st.integers(0, 600 * 4).map(lambda quarter: quarter / 4)
+
+
+@settings(max_examples=30, derandomize=True, deadline=None)
+@given(
+    cuts=st.lists(QUARTERS, unique=True, min_size=2, max_size=8).map(sorted),
+    overlaps=st.lists(st.sampled_from([0, 0, 0.25, 40, -0.25, -9]), min_size=7, max_size=7),
+    nans=st.lists(QUARTERS, max_size=3),
+    shard_seconds=st.sampled_from([256, 512, 4096]),
+)
+def test_each_instant_is_in_one_window_for_any_files_overlaps_gaps_and_shards(
+    tmp_path_factory, cuts, overlaps, nans, shard_seconds
+):
+    """Each file runs to the next cut, or past it, or stops short."""
+    data = Stretch(T0, 1024, 1e-22 * np.random.default_rng(0).standard_normal(640 * 1024))
+    good = np.zeros(len(data.samples), bool)
+    data.samples[[round(time * 1024) for time in nans]] = np.nan
+    folder = tmp_path_factory.mktemp("cuts")
+    for (start, end), more in zip(itertools.pairwise(cuts), overlaps, strict=False):
+        end = max(end + more, start + 0.25)
+        write_series(folder / f"{start}.h5", data.crop(Span(start, end).shifted(T0)))
+        good[round(start * 1024) : round(end * 1024)] = True
+    present = runs(good, 0, 1 / 1024)
+    stretches = runs(good & np.isfinite(data.samples), 0, 1 / 1024)
+
+    rows = timeline(folder, shard_seconds=shard_seconds)
+    assert (rows[0][0], rows[-1][1]) == (present[0].start, present[-1].end)
+    analysed = [(start, end) for start, end, reason in rows if not reason]
+    assert analysed == [span.padded(-2) for span in stretches if span.duration >= 8]
+    shutil.rmtree(folder)
+
+
+def test_readers_work_at_once_and_stay_only_so_far_ahead(tmp_path):
+    for number in range(9):
+        write_strain(tmp_path, 4096 * number + 500, 4096 * number + 501)
+    together, opened = threading.Barrier(3, timeout=20), []
+
+    class Watched(LocalSource):
+        @contextmanager
+        def open(self, file):
+            opened.append(file)
+            together.wait()
+            with super().open(file) as path:
+                yield path
+
+    source = Watched(tmp_path)
+    plan = make_plan(source, Selection(), SCAN)
+    for number, (shard, divided) in enumerate(read_ahead(source, plan, SCAN, readers=3)):
+        assert (shard, divided.skipped[0].span) == (plan.shards[number], shard.span)
+        assert len(opened) <= number + 1 + 3
+    assert number == 8
+
+
 def test_links_are_followed_and_a_store_inside_the_source_is_passed_over(tmp_path):
     source = tmp_path / "source"
     own = write_strain(source, 0, 8)
@@ -147,12 +183,15 @@ def test_files_that_disagree_about_the_same_time_are_refused(tmp_path):
         read_all(tmp_path)
 
 
-def test_downsampling_keeps_the_band_and_stops_aliases(tmp_path):
-    offsets = np.arange(16 * 16384) / 16384
-    tones = Line(1650, 1e-20).at(0, offsets) + Line(4096 - 1000, 1e-18).at(0, offsets)
-    write_gwosc_file(tmp_path, "H1", Stretch(T0, 16384, tones))
+@pytest.mark.parametrize(("rate", "late"), [(16384, 0), (16384, 3), (8000, 77)])
+def test_downsampling_keeps_the_band_and_its_phase_and_stops_aliases(tmp_path, rate, late):
+    offsets = np.arange(late, 8 * rate) / rate
+    tones = Line(1650, 1e-20).at(0.1, offsets) + Line(4096 - 1000, 1e-18).at(0.1, offsets)
+    write_series(tmp_path / "fast.h5", Stretch(T0 + offsets[0], rate, tones))
     (stretch,) = read_all(tmp_path)
-    expected = Line(1650, 1e-20).at(0, offsets[::4])
+    expected = Line(1650, 1e-20).at(
+        0.1, stretch.start - T0 + np.arange(len(stretch.samples)) / 4096
+    )
     assert np.abs(stretch.samples - expected)[4096:-4096].max() < 1e-23
 
 
@@ -168,7 +207,7 @@ def test_gwf_reads_as_the_hdf5_of_the_same_time(real_data):
 
 def test_the_older_layout_reads_and_cat3_vetoes_nothing(real_data):
     with open_recording(real_data / "strain/variants/L-L1_LOSC_4_V1-1128678884-32.hdf5") as old:
-        assert (old.ifo, old.span, old.vetoes) == ("L1", (1128678884, 1128678916), ())
+        assert (old.ifo, old.span, old.series.vetoes) == ("L1", (1128678884, 1128678916), ())
 
 
 @pytest.mark.parametrize(
@@ -179,13 +218,6 @@ def test_an_unusable_series_names_its_file_and_the_cause(tmp_path, name, rate, m
     samples = Noise(1).strain(Span(T0, T0 + 8), rate).samples
     TimeSeries(samples, t0=T0, sample_rate=rate, name="Strain").write(tmp_path / name)
     with pytest.raises(DanteError, match=f"{name}: {message}"):
-        read_all(tmp_path)
-
-
-def test_hdf5_without_strain_is_refused(tmp_path):
-    with h5py.File(tmp_path / "H1-triggers.h5", "w") as file:
-        file["triggers"] = [1.0, 2.0]
-    with pytest.raises(DanteError, match="holds no time series"):
         read_all(tmp_path)
 
 
@@ -200,7 +232,13 @@ def test_a_file_that_changes_after_planning_is_refused(tmp_path):
 
 @pytest.mark.parametrize(
     "text",
-    ["1126259462", "2015-09-14 09:50:45", "2015-09-14T09:50:45Z", "2015-09-14T11:50:45+02:00"],
+    [
+        "1126259462",
+        "2015-09-14 09:50:45",
+        "2015-09-14T09:50:45Z",
+        "2015-09-14t09:50:45 utc",
+        "2015-09-14T11:50:45+02:00",
+    ],
 )
 def test_times_are_gps_or_utc(text):
     assert parse_time(text) == 1126259462

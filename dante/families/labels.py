@@ -4,6 +4,7 @@ import logging
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 
@@ -14,10 +15,11 @@ from dante.families.sheets import read_sheet
 from dante.release.read import Release
 from dante.release.schema import conform
 from dante.strain.formats import DETECTORS
+from dante.strain.times import parse_time
 
 LABEL_COLUMNS = {
-    "ifo": ("ifo",),
-    "time": ("event_time", "GPStime"),
+    "ifo": ("ifo", "detector"),
+    "time": ("event_time", "GPStime", "GPS", "time", "UTC"),
     "label": ("ml_label", "label"),
 }
 NAME_COLUMNS = {"family_id": ("family_id", "family"), "name": ("name",)}
@@ -99,7 +101,14 @@ def _gps_time(text: str, place: str) -> float:
             raise DanteError(f"{place}: the time {text} was rounded; save it with all its digits")
         if GPS_TIMES[0] < number < GPS_TIMES[1]:
             return float(number)
-    raise DanteError(f"{place}: {text!r} is not a GPS time in seconds, such as 1252747032.963")
+    # A date in another order is ambiguous, and one without seconds places no glitch.
+    if re.match(r"\d{4}-\d\d-\d\d.\d\d:\d\d:\d\d", text):
+        with suppress(DanteError):
+            return parse_time(text)
+    raise DanteError(
+        f"{place}: {text!r} is not a GPS time in seconds, such as 1252747032.963, "
+        "nor a UTC time, such as 2019-09-17 09:16:54.963"
+    )
 
 
 def _matched(events: pl.DataFrame, labels: pl.DataFrame) -> pl.Series:

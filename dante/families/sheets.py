@@ -11,6 +11,8 @@ from dante.errors import DanteError
 
 DELIMITERS = ",;\t|"
 CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
+LARGEST_SHEET = 2**29
+"""Bytes: room for a million rows with all of Gravity Spy's columns."""
 HEADER_WITHIN = 20
 """Lines. A title or comments may stand above the header."""
 
@@ -21,6 +23,8 @@ def read_sheet(path: Path, columns: Mapping[str, Sequence[str]]) -> Iterator[tup
     `columns` gives the headings that each column may have, the preferred first.
     """
     try:
+        if path.stat().st_size > LARGEST_SHEET or not path.is_file():
+            raise DanteError(f"{path}: not a file of at most {LARGEST_SHEET:,} bytes")
         text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise DanteError(f"{path}: cannot be read ({error.strerror})") from error

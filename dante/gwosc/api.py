@@ -4,16 +4,17 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from threading import Lock
 from typing import Any, TypeVar
 
 import tenacity
 from gwosc.api import v2
-from gwosc.timeline import get_segments
 
 from dante.errors import DanteError, Transient
 from dante.gwosc.download import download
+from dante.gwosc.paging import BoundedSession
 from dante.gwosc.retries import DEFAULT_PATIENCE, BadAnswer, Patience, persevere
 from dante.profile import FULL_RATE
 from dante.strain.spans import ALL_TIME, Span, merge
@@ -22,6 +23,10 @@ PAGE_SIZE = 500
 """The default of 20 takes 390 throttled requests for O4a; the client gives a page only 10 s."""
 LARGEST_MD5_LIST = 2**26
 """Bytes; O4a's has about a million."""
+LONGEST_FILE = 2**15
+"""Seconds, which bound a download's size. GWOSC's files have 4,096."""
+FIRST_CONTACT_ATTEMPTS = 3
+"""The list of runs is asked for first, and someone without a network is waiting to hear so."""
 
 FILE_URL = re.compile(
     r"https?://[^?]+/archive/data/(?P<dataset>\w+)/\d+/"
@@ -29,6 +34,7 @@ FILE_URL = re.compile(
 )
 MD5_LINE = re.compile(r"^([0-9a-f]{32})\s+(?:\S*/)?(\S+)\s*$", re.MULTILINE)
 
+Result = dict[str, Any]
 Item = TypeVar("Item")
 _client_lock = Lock()
 
@@ -56,11 +62,8 @@ def server_url() -> str:
 
 def list_runs(patience: Patience = DEFAULT_PATIENCE) -> list[Run]:
     """Every run with public strain, in GPS order."""
-    runs = ask(
-        "the list of runs",
-        lambda host: map(_run, v2.fetch_runs(host=host, pagesize=PAGE_SIZE)),
-        patience,
-    )
+    patience = replace(patience, attempts=min(patience.attempts, FIRST_CONTACT_ATTEMPTS))
+    runs = ask("the list of runs", v2.fetch_runs, _run, patience)
     return sorted(runs, key=lambda run: run.span)
 
 
@@ -80,12 +83,8 @@ def list_files(run: str, ifo: str, span: Span, patience: Patience) -> list[Liste
     end = math.ceil(span.end) if span.end < ALL_TIME.end else None
     files = ask(
         f"the list of {run}'s {ifo} files",
-        lambda host: (
-            _listed_file(result["hdf5_url"])
-            for result in v2.fetch_run_strain_files(
-                run, ifo, start, end, sample_rate=FULL_RATE, host=host, pagesize=PAGE_SIZE
-            )
-        ),
+        partial(v2.fetch_run_strain_files, run, ifo, start, end, sample_rate=FULL_RATE),
+        _listed_file,
         patience,
     )
     # A file that is added during the listing shifts the pages, which then repeat another.
@@ -96,10 +95,8 @@ def list_segments(flag: str, span: Span, patience: Patience) -> list[Span]:
     """When in `span` a flag such as `H1_DATA` is on, as sorted spans that do not touch."""
     segments = ask(
         f"the timeline {flag}",
-        lambda host: (
-            Span(float(start), float(end))
-            for start, end in get_segments(flag, *map(int, span), host=host, pagesize=PAGE_SIZE)
-        ),
+        partial(v2.fetch_segments, flag, *map(int, span)),
+        lambda result: Span(*map(float, result.values())),
         patience,
     )
     return merge(segments)
@@ -118,29 +115,38 @@ def list_checksums(dataset: str, patience: Patience) -> dict[str, str]:
     return persevere(url, attempt, patience)
 
 
-def _run(result: dict[str, Any]) -> Run:
+def _run(result: Result) -> Run:
     span = Span(float(result["gps_start"]), float(result["gps_end"]))
     return Run(result["name"], span, tuple(sorted(result["detectors"])))
 
 
-def _listed_file(url: str) -> ListedFile:
+def _listed_file(result: Result) -> ListedFile:
+    url = result["hdf5_url"]
     if not (parts := FILE_URL.match(url)):
         raise ValueError(f"{url} is not the address of a strain file")
     span = Span(0.0, float(parts["duration"])).shifted(float(parts["start"]))
+    if span.duration > LONGEST_FILE:
+        raise ValueError(f"{url} lasts more than {LONGEST_FILE:,} s")
     return ListedFile(parts["name"], parts[0], parts["dataset"], span)
 
 
-def ask(subject: str, query: Callable[[str], Iterable[Item]], patience: Patience) -> list[Item]:
-    """Run `query`, a function of the host that calls the gwosc client, to its last page."""
+def ask(
+    subject: str,
+    fetch: Callable[..., Iterable[Result]],
+    parse: Callable[[Result], Item],
+    patience: Patience,
+) -> list[Item]:
+    """Follow `fetch`, a function of the gwosc client, to its last page, and parse each result."""
     host = server_url()
     subject = f"{subject} at {host}"
-    with _client_lock:
+    with _client_lock, BoundedSession() as session:
+        results = partial(fetch, host=host, session=session, pagesize=PAGE_SIZE)
         # The client keeps every page for ever, which would hide new releases from a poller.
         v2.JSON_CACHE.clear()
         try:
-            return persevere(subject, lambda: list(query(host)), patience)
+            return persevere(subject, lambda: list(map(parse, results())), patience)
         except tenacity.RetryError as error:
-            # The client retries throttling, server errors and timeouts itself, and has given up.
+            # The client retries throttling and server errors itself, and has given up.
             last = error.last_attempt
             cause = last.exception() or f"HTTP status {last.result().status_code}"
             raise Transient(

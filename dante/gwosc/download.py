@@ -1,6 +1,6 @@
 """One attempt at one download."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 
 import requests
 
@@ -18,9 +18,14 @@ def download(url: str, largest: int, stall: float) -> Generator[bytes, None, Non
         response.raise_for_status()
         if response.headers.get("Content-Type", "").startswith("text/html"):
             raise BadAnswer("the server sent an HTML page in its place")
-        received = 0
-        for chunk in response.iter_content(CHUNK_BYTES):
-            received += len(chunk)
-            if received > largest:
-                raise BadAnswer(f"the server sent more than the {largest:,} bytes that it can have")
-            yield chunk
+        yield from body(response, largest)
+
+
+def body(response: requests.Response, largest: int) -> Iterator[bytes]:
+    """A streamed response's chunks, until they pass `largest` bytes."""
+    received = 0
+    for chunk in response.iter_content(CHUNK_BYTES):
+        received += len(chunk)
+        if received > largest:
+            raise BadAnswer(f"the server sent more than the {largest:,} bytes that it can have")
+        yield chunk

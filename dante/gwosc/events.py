@@ -2,12 +2,13 @@
 
 import csv
 import math
+from functools import partial
 from importlib.resources import files
 from typing import NamedTuple
 
 from gwosc.api import v2
 
-from dante.gwosc.api import PAGE_SIZE, ask
+from dante.gwosc.api import ask
 from dante.gwosc.retries import DEFAULT_PATIENCE, Patience
 from dante.strain.spans import Span
 
@@ -28,17 +29,15 @@ def fetch_mergers(span: Span, patience: Patience = DEFAULT_PATIENCE) -> list[Mer
     segment = math.floor(span.start), math.ceil(span.end)
     versions = ask(
         "the event catalogue",
-        lambda host: (
-            (int(result["version"]), Merger(result["name"], float(result["gps"])))
-            for result in v2.fetch_event_versions(segment=segment, host=host, pagesize=PAGE_SIZE)
-            # Marginal triggers and hardware injections are listed too, under other names.
-            if str(result["name"]).startswith("GW")
-        ),
+        partial(v2.fetch_event_versions, segment=segment),
+        lambda result: (int(result["version"]), Merger(str(result["name"]), float(result["gps"]))),
         patience,
     )
     mergers: list[Merger] = []
     for _, merger in sorted(versions, reverse=True):
-        if all(abs(merger.time - newer.time) > SAME_MERGER for newer in mergers):
+        repeated = any(abs(merger.time - newer.time) <= SAME_MERGER for newer in mergers)
+        # Marginal triggers and hardware injections are listed too, under other names.
+        if merger.name.startswith("GW") and not repeated:
             mergers.append(merger)
     return sorted(mergers, key=lambda merger: merger.time)
 

@@ -1,6 +1,5 @@
 """One of GWOSC's runs, as a source."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -13,8 +12,8 @@ from dante.gwosc.cache import DownloadCache
 from dante.gwosc.prefetch import prefetch
 from dante.gwosc.sizes import estimated_size
 from dante.strain.files import Selection, StrainFile
-from dante.strain.formats import REQUIRED_FLAGS
-from dante.strain.spans import Skip, Span, subtract
+from dante.strain.flags import ADVANCED_ERA, REQUIRED_FLAGS
+from dante.strain.spans import Skip, Span, subtract, subtract_merged
 
 
 class GwoscSource:
@@ -89,14 +88,13 @@ class GwoscSource:
     ) -> Iterable[StrainFile]:
         # Whole files, so that a file's vetoes do not depend on the selection.
         covered = Span(listed[0].span.start, max(file.span.end for file in listed))
-        data, passed = (
-            api.list_segments(f"{ifo}_{flag}", covered, self.cache.patience)
-            for flag in ("DATA", "CBC_CAT1")
-        )
+        data = passed = api.list_segments(f"{ifo}_DATA", covered, self.cache.patience)
+        if covered.start > ADVANCED_ERA:  # S5 and S6 published only what passes category 1
+            passed = api.list_segments(f"{ifo}_CBC_CAT1", covered, self.cache.patience)
         for file in listed:
-            missing = _gaps(file.span, data)
+            missing = subtract_merged(file.span, data)
             present = subtract(file.span, missing)
-            failed = [gap for span in present for gap in _gaps(span, passed)]
+            failed = [gap for span in present for gap in subtract_merged(span, passed)]
             vetoes = (
                 *(Skip(span, REQUIRED_FLAGS["DATA"]) for span in missing),
                 *(Skip(span, REQUIRED_FLAGS["CBC_CAT1"]) for span in failed),
@@ -110,10 +108,3 @@ class GwoscSource:
                 span=file.span,
                 vetoes=vetoes,
             )
-
-
-def _gaps(span: Span, segments: Sequence[Span]) -> list[Span]:
-    """What sorted, disjoint `segments` leave of `span`, found without visiting them all."""
-    first = bisect_right(segments, span.start, key=lambda segment: segment.end)
-    last = bisect_left(segments, span.end, key=lambda segment: segment.start)
-    return subtract(span, segments[first:last])

@@ -6,12 +6,11 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from dante.strain.formats import FLAG_TABLES
+from dante.strain.flags import INJECTION_FLAGS, QUALITY_FLAGS
+from dante.strain.hdf5 import FLAG_TABLES
 from dante.strain.spans import Span
 from dante.strain.stretches import Stretch
 
-QUALITY_FLAGS = ("DATA", *(f"{kind}_CAT{n}" for kind in ("CBC", "BURST") for n in (1, 2, 3)))
-INJECTION_FLAGS = tuple(f"NO_{kind}_HW_INJ" for kind in ("CBC", "BURST", "DETCHAR", "CW", "STOCH"))
 CHUNK_SAMPLES = 4096
 
 

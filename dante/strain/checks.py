@@ -1,20 +1,19 @@
 """Statistics that tell bad data from good, and their limits. No glitch is loud enough to fail."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft
 
-from dante.strain.spans import Skip, Span
-from dante.strain.stretches import NOT_FLAT, Strain, Stretch
+from dante.strain.faults import NOT_FLAT
+from dante.strain.floors import noise_floors
+from dante.strain.spans import Skip, Span, subtract
+from dante.strain.steps import find_steps
+from dante.strain.stretches import Strain, Stretch
 
-FLOOR_BAND = slice(100, 400)
-"""Hertz: every detector is sensitive here, and every supported rate reaches it."""
-TYPICAL_FLOOR = 1e-23
 JUDGED_SECONDS = 32
+NOISE_STEP = "noise_step"
 
 
 @dataclass(frozen=True)
@@ -63,41 +62,32 @@ def quiet_level(levels: NDArray[np.floating], start: float, window: Span) -> flo
 
 
 def cut_bad_windows(strain: Strain, window: int, audit: Audit) -> Strain:
-    """Turn windows of flat or wrongly scaled strain into gaps, so they spoil no neighbour."""
-    judged = [(s, s.span.split(window)) for s in strain.stretches if s.span.duration >= 2]
+    """Turn flat or wrongly scaled windows, and steps in the noise floor, into gaps.
+
+    They then spoil no neighbour.
+    """
+    judged = [(s, noise_floors(s)) for s in strain.stretches if s.span.duration >= 2]
     if not judged:
         return strain
-    table = np.concatenate([_raw_statistics(stretch, windows) for stretch, windows in judged])
-    reasons = audit({"peak_strain": table[:, 0], "noise_floor": table[:, 1]})
-    spans = [span for _, windows in judged for span in windows]
-    bad = [Skip(span, reason) for span, reason in zip(spans, reasons, strict=True) if reason]
-    holes = [skip.span for skip in bad]
-    stretches = [piece for stretch in strain.stretches for piece in stretch.without(holes)]
-    return Strain(stretches, strain.skips + bad)
+    table = np.concatenate([_statistics(stretch, floors, window) for stretch, floors in judged])
+    reasons = iter(audit({"peak_strain": table[:, 0], "noise_floor": table[:, 1]}))
+    stretches, skips = [s for s in strain.stretches if s.span.duration < 2], list(strain.skips)
+    for stretch, floors in judged:
+        bad = [Skip(span, why) for span in stretch.span.split(window) if (why := next(reasons))]
+        for good in subtract(stretch.span, (skip.span for skip in bad)):
+            first, last = map(int, good.whole_seconds.shifted(-stretch.span.whole_seconds.start))
+            steps = find_steps(floors[first:last], good.whole_seconds.start)
+            bad += [Skip(span, NOISE_STEP) for span in steps]
+        stretches += stretch.without(skip.span for skip in bad)
+        skips += bad
+    return Strain(sorted(stretches, key=lambda stretch: stretch.start), skips)
 
 
-def _raw_statistics(stretch: Stretch, windows: Sequence[Span]) -> NDArray[np.float64]:
+def _statistics(stretch: Stretch, floors: NDArray[np.float64], window: int) -> NDArray[np.float64]:
     """[window, 2]: the largest strain, and the noise floor in strain per root hertz."""
-    whole = stretch.crop(Span(np.ceil(stretch.start), np.floor(stretch.span.end)))
-    seconds = whole.samples.reshape(-1, stretch.rate)
-    levels = np.concatenate([_floors(seconds[n : n + 64]) for n in range(0, len(seconds), 64)])
-    parts = (stretch.crop(span).samples for span in windows)
-    peaks = [max(part.max(initial=0), -part.min(initial=0)) for part in parts]
-    return np.column_stack([peaks, [quiet_level(levels, whole.start, span) for span in windows]])
-
-
-def _floors(seconds: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The noise floor in strain per root hertz: [second, sample] to [second]."""
-    rate = seconds.shape[1]
-    with np.errstate(over="ignore", invalid="ignore"):  # only far beyond the limits
-        tapered = seconds.astype(np.float32)
-        tapered *= _taper(rate)
-        amplitudes = np.sort(np.abs(fft.rfft(tapered)[:, FLOOR_BAND]))
-    return amplitudes[:, amplitudes.shape[1] // 2].astype(np.float64) * TYPICAL_FLOOR
-
-
-@cache
-def _taper(rate: int) -> NDArray[np.float32]:
-    """Gives noise at the typical floor a median amplitude of one, safely inside float32."""
-    scale = np.sqrt(2 / (0.375 * np.log(2))) / (rate * TYPICAL_FLOOR)
-    return np.asarray(np.hanning(rate) * scale, np.float32)
+    rows = []
+    for span in stretch.span.split(window):
+        samples = stretch.crop(span).samples
+        peak = max(samples.max(initial=0), -samples.min(initial=0))
+        rows.append((peak, quiet_level(floors, stretch.span.whole_seconds.start, span)))
+    return np.array(rows)

@@ -21,8 +21,18 @@ PIPELINES = {
 }
 """GWOSC's is the second. Fletcher's checksum is passed over, because zlib has its own."""
 FLETCHER_BYTES = 4
+MOST_CHUNKS = 2**19
+"""That are listed in memory. GWOSC's files have some thousands."""
 BATCH_BYTES = 2**20
 """Few calls, and yet all stays in the processor's cache."""
+
+
+def open_file(path: Path) -> h5py.File:
+    """Without a lock, which network disks may refuse.
+
+    Under its usual driver, HDF5 would refuse that for a file that the caller has open too.
+    """
+    return h5py.File(path, "r", driver="stdio", locking=False)
 
 
 def read_into(dataset: h5py.Dataset, first: int, out: NDArray[np.float64]) -> None:
@@ -86,21 +96,25 @@ def _gzip_chunks(dataset: h5py.Dataset) -> _Chunks | None:
     return _gzip_chunks_of_version(path, dataset.name, path.stat().st_ctime_ns)
 
 
-@lru_cache(64)  # three shards read each file
+@lru_cache(32)  # three shards read each file
 def _gzip_chunks_of_version(path: Path, name: str, changed: int) -> _Chunks | None:
-    with h5py.File(path, "r", locking=False) as file:
+    with open_file(path) as file:
         dataset = file[name]
         settings = dataset.id.get_create_plist()
         filters = tuple(settings.get_filter(n)[0] for n in range(settings.get_nfilters()))
         if filters not in PIPELINES or file.userblock_size:
             return None
+        (length,) = dataset.chunks
+        if len(dataset) > length * MOST_CHUNKS:
+            return None
         found: list[h5py.h5d.StoreInfo] = []
         dataset.id.chunk_iter(found.append)
-        (length,) = dataset.chunks
         starts = [chunk.chunk_offset[0] for chunk in found if not chunk.filter_mask]
         if starts != list(range(0, len(dataset), length)):
             return None
         places = np.array([(chunk.byte_offset, chunk.size) for chunk in found]).cumsum(axis=1)
         if not 0 <= places.min() <= places.max() <= path.stat().st_size:
             raise OSError("a chunk of its strain lies outside the file")
+        if np.diff(places).max() > 2 * length * dataset.dtype.itemsize + BATCH_BYTES:
+            raise OSError("a chunk of its strain is far larger than its samples")
         return _Chunks(path, dataset.dtype, length, filters, places)

@@ -1,21 +1,26 @@
 """Strain files on a local disk, as a source."""
 
+import logging
+import os
 import re
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from dante.errors import DanteError
 from dante.hashing import checksum
-from dante.profile import FULL_RATE
 from dante.strain.files import Selection, StrainFile
-from dante.strain.formats import SUFFIXES, detectors_in_name, open_recording
+from dante.strain.formats import SUFFIXES, StrayFile, detectors_in, open_recording
 from dante.strain.spans import Skip, Span
+from dante.strain.walk import walk
 
-OWN_OUTPUT = ("work/staging", "lineage.json")
-"""What marks a store and a release, whose HDF5 files are no part of a source."""
+TIMES_IN_NAME = re.compile(r"-(\d{9,10})-(\d{1,7})\.")
+GWOSC_NAME = re.compile(rf"_(GWOSC|LOSC)_.*{TIMES_IN_NAME.pattern}", re.IGNORECASE)
+"""A file with such a name is never a stray, whatever is left in it."""
+
+logger = logging.getLogger(__name__)
 
 
 class LocalSource:
@@ -29,29 +34,18 @@ class LocalSource:
         return self.roots[0].name
 
     def files(self, selection: Selection) -> list[StrainFile]:
-        admitted = []
-        unmatched = set(selection.excluded)
-        for name, path in (found for root in self.roots for found in _find(root)):
-            matches = {
-                given
-                for given in selection.excluded
-                if given in (name, path.name) or Path(given).resolve() == path.resolve()
-            }
-            unmatched -= matches
-            header = _excluded_header(path) if matches else _header(path)
-            if selection.admits(header.ifo, header.span):
-                admitted.append((name, path, header))
-        if unmatched:
-            raise DanteError(
-                f"{min(unmatched)}: cannot be excluded, as the source has no such file"
-            )
+        found = [file for root in self.roots for file in _files_in(root, selection.excluded)]
+        for given in sorted(selection.excluded):
+            if not any(_is_called(given, file.name, Path(file.origin)) for file in found):
+                raise DanteError(f"{given}: cannot be excluded, as the source has no such file")
+        admitted = [file for file in found if selection.admits(file.ifo, file.span)]
         with ThreadPoolExecutor() as threads:
-            return list(threads.map(lambda found: _hashed(*found), admitted))
+            return list(threads.map(_hashed, admitted))
 
     @contextmanager
     def open(self, file: StrainFile) -> Iterator[Path]:
         path = Path(file.origin)
-        if not path.is_file() or checksum(path) != file.checksum:
+        if not path.is_file() or _hashed(file).checksum != file.checksum:
             raise DanteError(f"{path}: changed or removed since the run was planned; run it anew")
         yield path
 
@@ -59,53 +53,55 @@ class LocalSource:
         return nullcontext()
 
 
-def _find(root: Path) -> list[tuple[str, Path]]:
-    if root.is_file():
-        return [(root.name, root)]
-    if not root.is_dir():
+def _files_in(root: Path, excluded: Iterable[str]) -> list[StrainFile]:
+    """Still without checksums."""
+    if not (root.is_dir() or root.is_file()):
         raise DanteError(f"{root}: no such file or folder")
-    found = [(path.relative_to(root).as_posix(), path) for path in _walk(root, {root})]
-    if not found:
+    files = []
+    for path in walk(root) if root.is_dir() else [root]:
+        name = root.name if path == root else path.relative_to(root).as_posix()
+        is_excluded = any(_is_called(given, name, path) for given in excluded)
+        try:
+            files.append(_excluded(name, path) if is_excluded else _described(name, path))
+        except StrayFile as stray:
+            if path == root or GWOSC_NAME.search(path.name):
+                raise
+            if ".txt" not in path.name.lower():
+                logger.warning("%s; passed over", stray)
+    if not files:
         raise DanteError(f"{root}: holds no strain file ({', '.join(SUFFIXES)})")
-    return found
+    return files
 
 
-def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """Strain files, through links too, but not in hidden folders or in DANTE's own output."""
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith("."):
-            continue
-        if not path.is_dir():
-            if path.suffix.lower() in SUFFIXES:
-                yield path
-        elif path.resolve() not in seen and not any((path / mark).exists() for mark in OWN_OUTPUT):
-            seen.add(path.resolve())
-            yield from _walk(path, seen)
+def _is_called(given: str, name: str, path: Path) -> bool:
+    return given in (name, path.name) or os.path.realpath(given) == os.path.realpath(path)
 
 
-class _Header(NamedTuple):
-    ifo: str
-    span: Span
-    vetoes: tuple[Skip, ...] = ()
-    rate: int = FULL_RATE
+def _described(name: str, path: Path) -> StrainFile:
+    with open_recording(path) as found:
+        return StrainFile(
+            name, str(path), "", 0, found.ifo, found.span, found.series.vetoes, found.rate
+        )
 
 
-def _hashed(name: str, path: Path, header: _Header) -> StrainFile:
-    return StrainFile(name, str(path), checksum(path), path.stat().st_size, *header)
-
-
-def _header(path: Path) -> _Header:
-    with open_recording(path) as recording:
-        return _Header(recording.ifo, recording.span, recording.vetoes, recording.rate)
-
-
-def _excluded_header(path: Path) -> _Header:
+def _excluded(name: str, path: Path) -> StrainFile:
     try:
-        header = _header(path)
+        file = _described(name, path)
     except DanteError:
         # Being unreadable is the usual reason to exclude a file; its name may still place it.
-        times = re.search(r"-(\d{9,10})-(\d+)$", path.stem)
+        times = TIMES_IN_NAME.search(path.name)
         start, duration = map(float, times.groups()) if times else (0.0, 0.0)
-        ifo = min(detectors_in_name(path.name), default="")
-        header = _Header(ifo, Span(start, start + duration if ifo else start))
-    return header._replace(vetoes=(Skip(header.span, "excluded"),))
+        ifo = min(detectors_in(path.name), default="")
+        file = StrainFile(name, str(path), "", 0, ifo, Span(start, start + duration * bool(ifo)))
+    return replace(file, vetoes=(Skip(file.span, "excluded"),))
+
+
+def _hashed(file: StrainFile) -> StrainFile:
+    """A file that will not be read may stay without a checksum."""
+    path = Path(file.origin)
+    try:
+        return replace(file, checksum=checksum(path), size=path.stat().st_size)
+    except OSError as error:
+        if file.science:
+            raise DanteError(f"{path}: cannot be read ({error.strerror})") from error
+        return file

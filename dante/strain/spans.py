@@ -1,7 +1,8 @@
 """Intervals of GPS time. Not gwpy's segments, because the scan runs where gwpy is absent."""
 
 import math
-from collections.abc import Iterable
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,11 @@ class Span(NamedTuple):
     def duration(self) -> float:
         """Seconds; zero for the intersection of spans that do not meet."""
         return max(self.end - self.start, 0.0)
+
+    @property
+    def whole_seconds(self) -> "Span":
+        """The part from its first whole GPS second to its last."""
+        return Span(float(math.ceil(self.start)), float(math.floor(self.end)))
 
     def padded(self, seconds: float) -> "Span":
         return Span(self.start - seconds, self.end + seconds)
@@ -72,6 +78,13 @@ def subtract(span: Span, holes: Iterable[Span]) -> list[Span]:
     return [piece for piece in pieces if piece.duration]
 
 
+def subtract_merged(span: Span, holes: Sequence[Span]) -> list[Span]:
+    """As `subtract`, but without visiting all of `holes`, which are sorted and disjoint."""
+    first = bisect_right(holes, span.start, key=lambda hole: hole.end)
+    last = bisect_left(holes, span.end, key=lambda hole: hole.start)
+    return subtract(span, holes[first:last])
+
+
 def explain(gaps: Iterable[Span], causes: Iterable[Skip]) -> list[Skip]:
     """Give each instant of `gaps` one reason of those that `causes` offer, or else `no_data`."""
     # Where there are no data every flag is off too, and where a flag is off samples may be NaN.
@@ -80,16 +93,25 @@ def explain(gaps: Iterable[Span], causes: Iterable[Skip]) -> list[Skip]:
         by_reason.setdefault(cause.reason, []).append(cause.span)
     skips, left = [], list(gaps)
     for reason, spans in by_reason.items():
-        unexplained = [piece for gap in left for piece in subtract(gap, spans)]
-        skips += [Skip(piece, reason) for gap in left for piece in subtract(gap, unexplained)]
-        left = unexplained
+        covered = merge(spans)
+        unexplained = [subtract_merged(gap, covered) for gap in left]
+        for gap, rest in zip(left, unexplained, strict=True):
+            skips += [Skip(piece, reason) for piece in subtract(gap, rest)]
+        left = [piece for rest in unexplained for piece in rest]
     return sorted(skips + [Skip(gap, "no_data") for gap in left])
 
 
-def runs(mask: NDArray[np.bool_], start: float, step: float, shortest: int = 1) -> list[Span]:
-    """The runs of at least `shortest` true values, where value i covers [i, i + 1) steps."""
+def runs(
+    mask: NDArray[np.bool_], start: float, step: float, shortest: int = 1, bridged: int = 0
+) -> list[Span]:
+    """The runs of at least `shortest` true values, where value i covers [i, i + 1) steps.
+
+    Of these, runs that are at most `bridged` values apart are given as one.
+    """
     if not mask.any():
         return []
     edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
-    long_enough = edges[edges[:, 1] - edges[:, 0] >= shortest]
-    return [Span(*pair) for pair in (start + long_enough * step).tolist()]
+    edges = edges[edges[:, 1] - edges[:, 0] >= shortest]
+    kept = np.ones(edges.shape, bool)
+    kept[1:, 0] = kept[:-1, 1] = edges[1:, 0] - edges[:-1, 1] > bridged
+    return [Span(*pair) for pair in (start + edges[kept].reshape(-1, 2) * step).tolist()]

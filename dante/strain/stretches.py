@@ -1,5 +1,6 @@
 """From files to stretches: unbroken good strain, with every kind of gap cut out."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -8,14 +9,10 @@ from numpy.typing import NDArray
 
 from dante.errors import DanteError
 from dante.profile import FULL_RATE
+from dante.strain.faults import find_faults
 from dante.strain.files import Source, StrainFile
 from dante.strain.formats import open_recording
-from dante.strain.spans import Skip, Span, merge, runs, subtract
-
-# Noise never repeats a value this often, even in float32; gates and stuck channels do.
-DROPOUT_SAMPLES = 8
-NOT_FLAT = "expect_strain_not_flat"
-"""Zeros are a gap on purpose, but a channel that is stuck at another value is bad data."""
+from dante.strain.spans import Skip, Span, merge, subtract
 
 
 @dataclass(frozen=True)
@@ -28,15 +25,19 @@ class Stretch:
 
     @property
     def span(self) -> Span:
-        return Span(self.start, self.start + len(self.samples) / self.rate)
+        return Span(self.start, self.time(len(self.samples)))
 
     def index(self, time: float) -> int:
-        return round((time - self.start) * self.rate)
+        return round(time * self.rate) - round(self.start * self.rate)
+
+    def time(self, index: float) -> float:
+        """Counted from GPS zero, so that a sample's time rounds the same in every stretch."""
+        return (round(self.start * self.rate) + index) / self.rate
 
     def crop(self, span: Span) -> "Stretch":
         """The part inside `span`, sharing this stretch's memory."""
         first, last = (max(self.index(edge), 0) for edge in span)
-        return Stretch(self.start + first / self.rate, self.rate, self.samples[first:last])
+        return Stretch(self.time(first), self.rate, self.samples[first:last])
 
     def without(self, holes: Iterable[Span]) -> list["Stretch"]:
         return [self.crop(span) for span in subtract(self.span, holes)]
@@ -44,7 +45,10 @@ class Stretch:
 
 @dataclass(frozen=True)
 class Strain:
-    """One detector's good stretches, in order, and the known causes of the gaps between them."""
+    """One detector's good stretches, in order, and the known causes of the gaps between them.
+
+    Stretches overlap only where files of different rates do.
+    """
 
     stretches: list[Stretch]
     skips: list[Skip]
@@ -57,20 +61,23 @@ def read_strain(source: Source, files: Sequence[StrainFile], span: Span) -> Stra
     joined: list[Stretch] = []
     for rate in sorted({file.rate for file in needed}, key=lambda r: (-min(r, FULL_RATE), r)):
         alike = [file for file in needed if file.rate == rate]
-        for reach in merge(file.span.padded(0.25 / rate) for file in alike):
-            whole = reach.padded(-0.25 / rate) & span
-            start = round(whole.start * rate) / rate
-            joined.append(Stretch(start, rate, np.empty(round((whole.end - start) * rate))))
+        for reach in merge(file.span for file in alike):
+            first, last = (round(edge * rate) for edge in reach & span)
+            joined.append(Stretch(first / rate, rate, np.empty(last - first)))
             skips += _fill(joined[-1], source, [f for f in alike if f.span.overlaps(reach)])
 
     # A flag speaks of the detector, so it also rules out copies of that time that lack flags.
     vetoed = [skip.span for skip in skips if skip.reason not in ("excluded", "no_data")]
     stretches: list[Stretch] = []
     for stretch in joined:
-        faults = _faults(stretch)
+        found = find_faults(stretch.samples, stretch.rate)
+        faults = [Skip(Span(*map(stretch.time, indices)), reason) for indices, reason in found]
         skips += faults
-        holes = [*vetoed, *(fault.span for fault in faults), *(s.span for s in stretches)]
-        stretches += map(_downsample, stretch.without(holes))
+        better = [other.span for other in stretches]
+        for piece in stretch.without([*vetoed, *(fault.span for fault in faults)]):
+            if all(piece.span & other != piece.span for other in better):
+                stretches.append(_downsample(piece))
+                skips += [Skip(lost, "edge") for lost in subtract(piece.span, [stretches[-1].span])]
     return Strain(sorted(stretches, key=lambda stretch: stretch.start), skips)
 
 
@@ -84,15 +91,20 @@ def _fill(joined: Stretch, source: Source, files: Sequence[StrainFile]) -> list[
         with source.open(file) as path, open_recording(path) as recording:
             if (recording.span, recording.rate) != (file.span, file.rate):
                 raise DanteError(f"{file.name}: does not hold the strain that it is listed with")
-            vetoes += recording.vetoes
+            vetoes += recording.series.vetoes
             target = joined.crop(file.span)
             recording.read_into(target.start, target.samples)
+        for veto in file.vetoes:
+            if veto.reason == "no_data":
+                target.crop(veto.span).samples[:] = np.nan
         for piece, theirs in zip(shared, copies, strict=True):
             ours = piece.samples
             np.copyto(ours, theirs, where=np.isnan(ours))
             # The tolerance admits a float32 copy; a comparison with NaN is false.
-            if (differ := np.abs(ours - theirs) > 1e-6 * np.abs(ours)).any():
-                time = piece.start + differ.argmax() / piece.rate
+            with np.errstate(invalid="ignore"):
+                differ = np.abs(ours - theirs) > 1e-6 * np.abs(ours)
+            if differ.any():
+                time = piece.time(int(differ.argmax()))
                 other = next(other for other in earlier if other.span.end > time)
                 raise DanteError(
                     f"{other.name} and {file.name} hold different strain for the same detector "
@@ -101,27 +113,18 @@ def _fill(joined: Stretch, source: Source, files: Sequence[StrainFile]) -> list[
     return vetoes
 
 
-def _faults(stretch: Stretch) -> list[Skip]:
-    samples, step = stretch.samples, 1 / stretch.rate
-    missing = runs(~np.isfinite(samples), stretch.start, step)
-    repeats = runs(samples[1:] == samples[:-1], stretch.start, step, DROPOUT_SAMPLES - 1)
-    faults = [Skip(span, "nan") for span in missing]
-    for span in repeats:
-        stuck = span.duration >= 1 and 0 < abs(samples[stretch.index(span.start)]) < np.inf
-        faults.append(Skip(Span(span.start, span.end + step), NOT_FLAT if stuck else "dropout"))
-    return faults
-
-
 def _downsample(stretch: Stretch) -> Stretch:
     if stretch.rate <= FULL_RATE:
         return stretch
     from scipy.signal import firwin, resample_poly
 
-    common = np.gcd(FULL_RATE, stretch.rate)
+    common = math.gcd(FULL_RATE, stretch.rate)
     up, down = FULL_RATE // common, stretch.rate // common
     # Start on a sample that both rates share, so that the result is the same from any start.
-    stretch = stretch.crop(Span(np.ceil(stretch.start * common) / common, stretch.span.end))
+    shared, lead = divmod(round(stretch.start * stretch.rate), down)
+    padded = np.pad(stretch.samples, (lead, 0)) if lead else stretch.samples
     # Flat to 1,700 Hz, and 120 dB down for all that would alias below it: violin lines are loud.
     low_pass = firwin(48 * down + 1, 1 / down, window=("kaiser", 12.0))
-    samples = resample_poly(stretch.samples, up, down, window=low_pass)
-    return Stretch(float(stretch.start), FULL_RATE, samples[: len(stretch.samples) * up // down])
+    samples = resample_poly(padded, up, down, window=low_pass)
+    first, last = math.ceil(lead * up / down), len(padded) * up // down
+    return Stretch((shared * up + first) / FULL_RATE, FULL_RATE, samples[first:last])

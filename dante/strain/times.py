@@ -14,8 +14,8 @@ def parse_time(text: str) -> float:
         from gwpy.time import to_gps
 
         try:
-            time = float(to_gps(datetime.fromisoformat(text.strip())))
-        except ValueError as error:
+            time = float(to_gps(datetime.fromisoformat(text.upper().removesuffix("UTC").strip())))
+        except (ValueError, OverflowError) as error:
             raise DanteError(
                 f"{text}: neither a GPS time nor a date such as 2023-05-24T15:00"
             ) from error

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dante.profile import ScanSettings
-from dante.strain.spans import Span
+from dante.strain.spans import Span, subtract
 from dante.strain.stretches import Stretch
 
 SHORTEST_STRETCH = 8
@@ -43,14 +43,18 @@ class Block:
 def plan_blocks(stretches: Iterable[Stretch], span: Span, scan: ScanSettings) -> list[Block]:
     """Cover each instant of `span` that whitening leaves usable with exactly one window."""
     blocks = []
-    for stretch in stretches:
+    taken: list[Span] = []
+    # Where files of different rates overlap, the wider band goes first, and then the longer.
+    for stretch in sorted(stretches, key=lambda s: (-s.rate, -s.span.duration)):
         if stretch.span.duration < SHORTEST_STRETCH:
             continue
         usable = stretch.span.padded(-scan.edge)
-        for cell in (usable & span).cells(scan.context):
-            windows = (cell & usable & span).split(scan.window)
-            blocks.append(Block(stretch, tuple(windows), _slide_inside(cell, usable, scan.window)))
-    return blocks
+        for free in subtract(usable & span, taken):
+            for cell in free.cells(scan.context):
+                windows = tuple((cell & free).split(scan.window))
+                blocks.append(Block(stretch, windows, _slide_inside(cell, usable, scan.window)))
+        taken.append(usable)
+    return sorted(blocks, key=lambda block: block.windows[0])
 
 
 def _slide_inside(cell: Span, usable: Span, step: int) -> Span:
