@@ -209,6 +209,11 @@ class Profile:
         )
 
     @property
+    def spacing(self) -> int:
+        """A native calibration uses one window in so many, which leaves the guard time free."""
+        return 1 + math.ceil(self.calibration.guard / self.scan.window)
+
+    @property
     def hash(self) -> str:
         return value_hash(METHOD_VERSION, self)
 

@@ -13,6 +13,7 @@ from dante.detect.calibration import Calibration
 from dante.detect.encoder import Encoder
 from dante.detect.excess import column_excess
 from dante.detect.score import Scorer
+from dante.events.candidate import Candidates
 from dante.events.describe import Descriptions, describe, no_descriptions
 from dante.events.event import Event
 from dante.events.localise import localise
@@ -48,9 +49,10 @@ class Scanner:
     ) -> None:
         self.ifo, self.profile, self.encoder = ifo, profile, encoder
         self.scorer = Scorer(calibration, profile.calibration, encoder.device)
-        self.old_scorer = (
-            Scorer(reference, profile.calibration, encoder.device) if reference else None
-        )
+        old = reference and (reference.native or reference)
+        self.old_scorer = Scorer(old, profile.calibration, encoder.device) if old else None
+        by_window = profile.events.descriptor == "mil"
+        self.candidates = Candidates(self.scorer, profile) if by_window else None
 
     def scan(
         self,
@@ -66,16 +68,17 @@ class Scanner:
         descriptions = [no_descriptions(self.profile)]
         spectra = []
         for block in strain.blocks:
-            rendered, scored, patches = self.score(block)
+            rendered, scored, patches, tokens = self._score(block)
             windows += scored
-            for number, found in self._localise(rendered, scored, patches):
-                events += [(scored[number].span, event) for event in found]
+            for n, localised in self._localise(rendered, scored, patches):
+                found, vectors, live = localised, None, rendered.live[n].cpu()
+                if self.candidates:
+                    found, vectors = self.candidates.make(localised, tokens[n], patches[n], live)
+                events += [(scored[n].span, event) for event in found]
                 if described:
-                    saliency = patches[number].where(rendered.live[number].cpu(), torch.nan)
+                    saliency, settings = patches[n].where(live, torch.nan), self.profile.events
                     descriptions.append(
-                        describe(
-                            found, rendered.frames, saliency, self.profile.events, self.encoder
-                        )
+                        describe(found, rendered.frames, saliency, settings, self.encoder, vectors)
                     )
             spectra.append(rendered.frames.whitener.asd.cpu().numpy())
             on_scanned(sum(span.duration for span in block.windows))
@@ -93,6 +96,10 @@ class Scanner:
 
     def score(self, block: Block) -> tuple[Rendered, list[Window], Tensor]:
         """The block's images, its scored windows, and their patch scores [window, row, column]."""
+        return self._score(block)[:3]
+
+    def _score(self, block: Block) -> tuple[Rendered, list[Window], Tensor, Tensor]:
+        """The same, and the tokens [window, row, column, feature]."""
         self.scorer.calibration.require_fit(self.profile, self.ifo, block.stretch.rate)
         rendered = render(block, self.profile.scan, self.encoder.device)  # whiten, tile, render
         tokens = self.encoder.scan_tokens(rendered.images, self.profile.scan)
@@ -104,7 +111,8 @@ class Scanner:
         if old and block.stretch.rate <= old.calibration.threshold.sample_rate:
             old_p_values = [v.p_value for v in old.judge(old.patch_scores(tokens), rendered.live)]
         rows = zip(block.windows, verdicts, rendered.whitened_rms, old_p_values, strict=True)
-        return rendered, [Window(span, None, *v, rms, p) for span, v, rms, p in rows], patches
+        windows = [Window(span, None, *v, rms, p) for span, v, rms, p in rows]
+        return rendered, windows, patches, tokens
 
     def _localise(
         self, rendered: Rendered, windows: list[Window], patches: Tensor

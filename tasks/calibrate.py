@@ -1,19 +1,24 @@
 """Making one detector's index and threshold."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from prefect import get_run_logger, task
 
 from dante import progress
 from dante.detect.calibration import Calibration
+from dante.detect.labelled import LabelledIndex
 from dante.expectations.strain import audit_windows
+from dante.hashing import value_hash
 from dante.release.calibrations import Basis
 from dante.strain.ingest import ingest
 from dante.strain.plan import Plan, Shard
+from dante.strain.spans import Span
 from dante.strain.windows import Block
 from dante.tasks.job import Job, computing
+from dante.tasks.labelled import labelled_index
 from dante.tasks.plan import read_plan
 from dante.tasks.retries import PERSISTENT
 
@@ -27,12 +32,10 @@ def calibrate_detector(job: Job, plan_folder: Path, ifo: str) -> Path:
     frozen = read_plan(plan_folder)
 
     def write(folder: Path) -> None:
-        from dante.detect.gaussian import gaussian_reference
-
-        basis = Basis.of(frozen.plan, ifo)
-        native = _native(job, frozen.plan, ifo) if basis.may_suffice(job.profile) else None
-        with computing:
-            (native or gaussian_reference(job.profile, job.encoder)).save(folder)
+        plan, basis = frozen.plan, Basis.of(frozen.plan, ifo)
+        labelled = labelled_index(job, frozen.examples, plan, frozen.reference)
+        native = _native(job, plan, ifo, labelled) if basis.may_suffice(job.profile) else None
+        (native or _gaussian(job, labelled)).save(folder)
         basis.save(folder)
 
     folder = job.store.calibration(frozen.calibrations[ifo])
@@ -42,22 +45,70 @@ def calibrate_detector(job: Job, plan_folder: Path, ifo: str) -> Path:
     return folder
 
 
-def _native(job: Job, plan: Plan, ifo: str) -> Calibration | None:
+def _gaussian(job: Job, labelled: LabelledIndex | None) -> Calibration:
+    from dante.detect.gaussian import gaussian_reference, simulate_reference
+
+    if not labelled:
+        with computing:
+            return gaussian_reference(job.profile, job.encoder)
+
+    def write(folder: Path) -> None:
+        windows = job.profile.calibration.fewest_windows
+        with computing, progress.stage("Calibrating on Gaussian noise", windows) as advance:
+            simulate_reference(job.profile, job.encoder(), labelled, advance).save(folder)
+
+    # No shipped reference knows this index, and one simulation serves all detectors.
+    key = value_hash(job.profile.calibration_hash, labelled.hash)
+    job.store.ensure(folder := job.store.calibration(f"gaussian-{key}"), write)
+    return Calibration.load(folder)
+
+
+def _native(job: Job, plan: Plan, ifo: str, labelled: LabelledIndex | None) -> Calibration | None:
     from dante.detect.calibrate import calibrate
 
     shards = plan.shards_of(ifo)
     # However many of this order are read, they are spread evenly over the run.
     order = sorted(range(len(shards)), key=lambda number: number * GOLDEN_RATIO % 1)
     samples = [partial(_own_blocks, job, shards[number]) for number in order]
-    allowance = max(int(SHARE_OF_LARGE_RUN * len(shards)), SHARDS_OF_SMALL_RUN)
-    if allowance > SHARDS_OF_SMALL_RUN:  # a large run is not read twice in search of quiet time
+    of_small_run = SHARDS_OF_SMALL_RUN * job.profile.spacing
+    allowance = max(int(SHARE_OF_LARGE_RUN * len(shards)), of_small_run)
+    if allowance > of_small_run:  # a large run is not read twice in search of quiet time
         del samples[allowance:]
     settings = job.profile.calibration
     wanted = settings.index_windows[1] + 2 * settings.background_windows[1]
     at_hand = sum(shards[n].science_seconds for n in order[:allowance]) / job.profile.scan.window
-    with computing, progress.stage(f"Calibrating {ifo}", min(wanted, at_hand)) as advance:
-        rate = plan.top_rate(ifo)
-        return calibrate(samples, ifo, rate, job.profile, job.encoder(), allowance, advance)
+    expected = min(wanted, at_hand / job.profile.spacing)
+    with computing, progress.stage(f"Calibrating {ifo}", expected) as advance:
+        return calibrate(
+            samples,
+            ifo,
+            plan.top_rate(ifo),
+            job.profile,
+            job.encoder(),
+            allowance,
+            advance,
+            labelled=labelled,
+            vetoes=partners_transients(job, plan, ifo),
+        )
+
+
+def partners_transients(job: Job, plan: Plan, ifo: str) -> Callable[[Block], list[Span]]:
+    """For anti-coincidence: the windows around a block in which another detector is not quiet."""
+    from dante.detect.excess import loud_windows
+
+    wanted = job.profile.calibration.anti_coincidence
+    partners = [shard for shard in plan.shards if wanted and shard.ifo != ifo]
+
+    @cache
+    def loud(shard: Shard) -> list[Span]:
+        return loud_windows(_own_blocks(job, shard), job.profile.scan, job.encoder().device)
+
+    return lambda block: [
+        span
+        for shard in partners
+        if any(map(shard.span.overlaps, block.windows))
+        for span in loud(shard)
+    ]
 
 
 def _own_blocks(job: Job, shard: Shard) -> list[Block]:

@@ -6,12 +6,15 @@ from pathlib import Path
 from prefect import get_run_logger, task
 from pydantic import TypeAdapter
 
+from dante.detect.labelled import Example
+from dante.families.examples import choose_examples
 from dante.hashing import file_hash
 from dante.release.calibrations import choose_calibration
 from dante.release.reference import choose_reference
 from dante.release.store import Store
 from dante.strain.plan import Plan, make_plan
 from dante.tasks.job import Job
+from dante.tasks.labelled import labelled_key
 from dante.tasks.retries import PERSISTENT
 from dante.tasks.size import describe_size
 
@@ -25,6 +28,8 @@ class FrozenPlan:
     """For each detector, the key of its calibration in the store."""
     reference: Path | None
     profile_hash: str
+    examples: list[Example]
+    """The labelled times that make the labelled index."""
 
 
 _JSON = TypeAdapter(FrozenPlan)
@@ -35,18 +40,32 @@ def freeze_plan(job: Job, run_id: str) -> Path:
     def write(folder: Path) -> None:
         job.check_side_inputs()
         plan = make_plan(job.source, job.selection, job.profile.scan)
+        reference = choose_reference(job.store, plan, job.profile, job.reference)
+        examples = _examples(job, plan)
+        labelled, anew = (
+            labelled_key(examples, plan, reference, job.profile),
+            job.request.recalibrate,
+        )
         keys = {
-            ifo: choose_calibration(job.store, plan, ifo, job.profile, job.request.recalibrate)
+            ifo: choose_calibration(job.store, plan, ifo, job.profile, anew, labelled)
             for ifo in plan.detectors
         }
-        reference = choose_reference(job.store, plan, job.profile, job.reference)
-        frozen = FrozenPlan(plan, keys, reference, job.profile.hash)
+        frozen = FrozenPlan(plan, keys, reference, job.profile.hash, examples)
         (folder / PLAN_FILE).write_bytes(_JSON.dump_json(frozen))
         get_run_logger().info("%s", describe_size(plan))
 
     folder = job.store.plan(run_id)
     job.store.ensure(folder, write)
     return folder
+
+
+def _examples(job: Job, plan: Plan) -> list[Example]:
+    if not (job.labels and job.profile.calibration.class_windows):
+        return []
+    examples = choose_examples(job.labels, plan, job.profile)
+    if not examples:
+        get_run_logger().warning("%s: no sure label lies in this source's time", job.labels)
+    return examples
 
 
 def read_plan(folder: Path) -> FrozenPlan:

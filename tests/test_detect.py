@@ -16,7 +16,7 @@ from dante.detect.encoder import IMAGENET_DEVIATION, IMAGENET_MEAN, choose_devic
 from dante.detect.excess import quiet_windows
 from dante.detect.gaussian import SHIPPED, simulated_blocks
 from dante.errors import DanteError
-from dante.profile import DEFAULT, CalibrationSettings, Profile, ScanSettings
+from dante.profile import DEFAULT, NAMED, CalibrationSettings, Profile, ScanSettings
 from dante.scanner import Scanner
 from dante.signal.images import render
 from dante.simulate.glitches import Glitch
@@ -72,6 +72,11 @@ def test_the_gaussian_reference_has_not_drifted(scanner):
     # The first block built the index, and the second starts the background.
     _, _, patches = scanner.score(*simulated_blocks(1, DEFAULT))
     np.testing.assert_allclose(patches, shipped.background[:8], atol=5e-4)
+
+
+def test_each_shipped_reference_was_made_for_its_profile():
+    made = {f.name: Calibration.load(f).threshold.profile_hash for f in SHIPPED.glob("*/")}
+    assert made == {name: NAMED[name].calibration_hash for name in made}
 
 
 @pytest.mark.parametrize(("seconds", "rate"), [(12, 4096), (24, 1024)])

@@ -1,6 +1,7 @@
 """Building an index and a threshold from three disjoint sets of quiet windows."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice, takewhile
 
 import numpy as np
@@ -12,6 +13,7 @@ from dante.detect.calibration import Calibration, Threshold, index_hash
 from dante.detect.encoder import Encoder
 from dante.detect.excess import DETECTOR_LIMITS, SIMULATION_LIMITS, QuietLimits, quiet_windows
 from dante.detect.index import build_index, patch_scores
+from dante.detect.labelled import LabelledIndex
 from dante.detect.score import Background, Scale
 from dante.profile import FULL_RATE, Profile, ScanSettings
 from dante.signal.frames import tiling_for
@@ -32,18 +34,30 @@ def calibrate(
     encoder: Encoder,
     allowance: int,
     on_quiet: Callable[[int], object] = lambda windows: None,
+    *,
+    labelled: LabelledIndex | None = None,
+    vetoes: Callable[[Block], Sequence[Span]] = lambda block: (),
 ) -> Calibration | None:
     """Calibrate on the strain at `rate` in `samples`, or give None if too little is quiet.
 
     Past the first `allowance` samples, reading stops once the fewest windows that will do are
     found. Whole blocks go to the index, the threshold or the held-out set, so that these share no
     window and no spectrum. Without `ifo`, the result is a Gaussian reference.
+
+    With `labelled`, the result is that index's, and holds the other as `native`. No window is used
+    that meets one of its block's `vetoes`.
     """
     settings = profile.calibration
     limits = DETECTOR_LIMITS if ifo else SIMULATION_LIMITS
 
     def quiet_tokens(block: Block) -> Tensor:
-        images = _quiet_images(block, profile.scan, encoder.device, limits)
+        # Simulated windows are independent without a guard time.
+        spacing, vetoed = profile.spacing if ifo else 1, vetoes(block)
+        allowed = [
+            span.start // profile.scan.window % spacing == 0 and not any(map(span.overlaps, vetoed))
+            for span in block.windows
+        ]
+        images = _quiet_images(block, allowed, profile.scan, encoder.device, limits)
         on_quiet(len(images))
         return encoder.scan_tokens(images, profile.scan)
 
@@ -64,8 +78,10 @@ def calibrate(
     index_windows = len(tokens)
     if index_windows < settings.index_windows[0]:
         return None
-    centroids = summarise(tokens, settings.centroids, profile)
+    indexes = [summarise(tokens, settings.centroids, profile)]
     tokens.clear()
+    if labelled:
+        indexes.append(torch.from_numpy(labelled.centroids).to(encoder.device))
 
     background: list[Tensor] = []
     held_out: list[Tensor] = []
@@ -75,33 +91,40 @@ def calibrate(
 
     for block in blocks(lambda: len(smaller()), *settings.background_windows):
         if block.windows[0] not in used:
-            smaller().extend(patch_scores(quiet_tokens(block), centroids.float()).cpu())
+            quiet = quiet_tokens(block)
+            maps = [patch_scores(quiet, centroids.float()).cpu() for centroids in indexes]
+            smaller().extend(torch.stack(maps, dim=1))  # [window, index, row, column]
     if len(smaller()) < settings.background_windows[0]:
         return None
 
-    arrays = centroids.cpu().numpy(), torch.stack(background).half().numpy()
-    threshold = _state_threshold(*arrays, torch.stack(held_out), index_windows, ifo, rate, profile)
-    return Calibration(threshold, *arrays)
+    def calibration(index: int) -> Calibration:
+        own, tests = (torch.stack([w[index] for w in part]) for part in (background, held_out))
+        arrays = indexes[index].cpu().numpy(), own.half().numpy()
+        threshold = _state_threshold(*arrays, tests, index_windows, ifo, rate, profile)
+        return Calibration(threshold, *arrays)
+
+    native = calibration(0)
+    return replace(calibration(1), classes=labelled.classes, native=native) if labelled else native
 
 
 def summarise(windows: list[Tensor], size: int, profile: Profile) -> Tensor:
     """`size` centroids of the windows' patch tokens, or all of their CLS tokens as they are."""
-    tokens = torch.stack(windows).flatten(0, 2)
+    tokens = torch.cat([window.flatten(0, -2) for window in windows])
     if profile.scan.tokens == "cls":
         return tokens.half()
     return build_index(tokens, size, profile.calibration.seed)
 
 
 def _quiet_images(
-    block: Block, scan: ScanSettings, device: torch.device, limits: QuietLimits
+    block: Block, allowed: list[bool], scan: ScanSettings, device: torch.device, limits: QuietLimits
 ) -> Tensor:
-    """The images of the block's whole, sound and quiet windows."""
+    """The images of the block's `allowed` windows that are whole, sound and quiet."""
     rendered = render(block, scan, device)
     faults = audit_limits({"whitened_rms": np.array(rendered.whitened_rms)})
-    verdicts = zip(block.windows, faults, quiet_windows(rendered, scan, limits), strict=True)
-    return rendered.images[
-        [span.duration == scan.window and not fault and quiet for span, fault, quiet in verdicts]
-    ]
+    whole = [span.duration == scan.window for span in block.windows]
+    sound = [not fault for fault in faults]
+    tests = zip(allowed, whole, sound, quiet_windows(rendered, scan, limits), strict=True)
+    return rendered.images[list(map(all, tests))]
 
 
 def _state_threshold(

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -10,12 +10,15 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from dante.detect.labelled import LabelledIndex
 from dante.errors import DanteError
 from dante.hashing import value_hash
 from dante.profile import Profile
 
 RECORD = "threshold.json"
 ARRAYS = ("centroids", "background")
+NATIVE = "native_"
+"""Starts the names of the native index's files where they lie beside a labelled index."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,10 @@ class Calibration:
     """[centroid, feature]."""
     background: NDArray[np.float16]
     """Patch scores of quiet windows, which give any mask its threshold: [window, row, column]."""
+    classes: tuple[str, ...] = ()
+    """Of each centroid, if the index is labelled."""
+    native: "Calibration | None" = None
+    """Beside a labelled index, the index of quiet windows. The background windows are the same."""
 
     def __post_init__(self) -> None:
         if index_hash(self.centroids, self.background) != self.threshold.index_hash:
@@ -61,7 +68,13 @@ class Calibration:
 
     @cached_property
     def hash(self) -> str:
+        if self.native:
+            return value_hash(self.threshold, self.classes, self.native.hash)
         return value_hash(self.threshold)
+
+    @property
+    def labelled(self) -> LabelledIndex | None:
+        return LabelledIndex(self.centroids, self.classes) if self.classes else None
 
     def require_fit(self, profile: Profile, ifo: str, sample_rate: int) -> None:
         made = self.threshold
@@ -75,21 +88,32 @@ class Calibration:
                 f"and does not cover the band of strain at {sample_rate} Hz"
             )
 
-    def save_arrays(self, folder: Path) -> None:
+    def save_arrays(self, folder: Path, prefix: str = "") -> None:
+        """All but its own threshold."""
         folder.mkdir(parents=True, exist_ok=True)
         for name in ARRAYS:
-            np.save(folder / f"{name}.npy", getattr(self, name))
+            np.save(folder / f"{prefix}{name}.npy", getattr(self, name))
+        if self.labelled and self.native:
+            self.labelled.save(folder)
+            self.native.save(folder, NATIVE)
 
-    def save(self, folder: Path) -> None:
-        self.save_arrays(folder)
-        (folder / RECORD).write_text(json.dumps(asdict(self.threshold), indent=2) + "\n")
+    def save(self, folder: Path, prefix: str = "") -> None:
+        self.save_arrays(folder, prefix)
+        (folder / (prefix + RECORD)).write_text(json.dumps(asdict(self.threshold), indent=2) + "\n")
 
     @classmethod
     def load(cls, folder: Path, record: dict[str, Any] | None = None) -> "Calibration":
         """The arrays in `folder`, with the threshold in `record` or else beside them."""
-        record = record or json.loads((folder / RECORD).read_bytes())
+        own = cls._read(folder, "", record)
+        if labelled := LabelledIndex.load(folder):
+            return replace(own, classes=labelled.classes, native=cls._read(folder, NATIVE, None))
+        return own
+
+    @classmethod
+    def _read(cls, folder: Path, prefix: str, record: dict[str, Any] | None) -> "Calibration":
+        record = record or json.loads((folder / (prefix + RECORD)).read_bytes())
         threshold = Threshold(**{name: record[name] for name in Threshold.__dataclass_fields__})
-        return cls(threshold, *(np.load(folder / f"{name}.npy") for name in ARRAYS))
+        return cls(threshold, *(np.load(folder / f"{prefix}{name}.npy") for name in ARRAYS))
 
 
 def index_hash(centroids: NDArray[np.float16], background: NDArray[np.float16]) -> str:

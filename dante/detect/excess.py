@@ -1,6 +1,8 @@
 """An excess-power test that needs no encoder. It finds quiet windows, and the extent of events."""
 
 import math
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +11,14 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dante.profile import JOINING_GAP, Channel, ScanSettings
-from dante.signal.images import Rendered
+from dante.signal.images import Rendered, render
 from dante.signal.render import significance
 from dante.signal.tiles import Tiling
 from dante.strain.spans import Span, runs
+from dante.strain.windows import Block, plan_blocks
 
+TESTED_WINDOW = 32
+"""Seconds. The limits are for pixels this coarse: finer ones would count a tile many times."""
 PIXEL_FLOOR = 4.0
 COLUMN_FLOOR = 24.0
 """A column's excess counts from here: 2.5 deviations above the mean of Gaussian noise."""
@@ -67,6 +72,13 @@ def quiet_windows(
     rendered: Rendered, scan: ScanSettings, limits: QuietLimits = DETECTOR_LIMITS
 ) -> list[bool]:
     """Whether each window is free of bursts, and of tones that last some seconds."""
+    if scan.window < TESTED_WINDOW:
+        context = math.ceil(scan.context / TESTED_WINDOW) * TESTED_WINDOW
+        longer = replace(scan, window=TESTED_WINDOW, context=context)
+        span = Span(rendered.windows[0].start, rendered.windows[-1].end)
+        blocks = plan_blocks([rendered.frames.whitener.stretch], span, longer)
+        loud = loud_windows(blocks, longer, rendered.images.device, limits)
+        return [not any(map(window.overlaps, loud)) for window in rendered.windows]
     tiling = rendered.frames.tiling
     narrowest = Channel((len(tiling.qs) - 1,), "mean")
     window = Span(scan.padding, scan.padding + scan.window)
@@ -79,3 +91,18 @@ def quiet_windows(
         and all(burst.excess < limits.burst for burst in find_bursts(excess, scan))
         for tone, excess in zip(strongest_tones, excesses, strict=True)
     ]
+
+
+def loud_windows(
+    blocks: Iterable[Block],
+    scan: ScanSettings,
+    device: torch.device,
+    limits: QuietLimits = DETECTOR_LIMITS,
+) -> list[Span]:
+    """The windows of `blocks` that are not quiet."""
+    scan = replace(scan, rendering="significance")  # the cheaper image, as neither is looked at
+    loud = []
+    for block in blocks:
+        quiet = quiet_windows(render(block, scan, device), scan, limits)
+        loud += [span for span, is_quiet in zip(block.windows, quiet, strict=True) if not is_quiet]
+    return loud

@@ -12,6 +12,7 @@ from pathlib import Path
 from dante.detect.calibrate import calibrate
 from dante.detect.calibration import RECORD, Calibration
 from dante.detect.encoder import Encoder, choose_device
+from dante.detect.labelled import LabelledIndex
 from dante.errors import DanteError
 from dante.profile import FULL_RATE, NAMED, Profile
 from dante.strain.spans import Span
@@ -30,13 +31,20 @@ def gaussian_reference(profile: Profile, encoder: Callable[[], Encoder]) -> Cali
     return simulate_reference(profile, encoder())
 
 
-def simulate_reference(profile: Profile, encoder: Encoder) -> Calibration:
+def simulate_reference(
+    profile: Profile,
+    encoder: Encoder,
+    labelled: LabelledIndex | None = None,
+    on_quiet: Callable[[int], object] = lambda windows: None,
+) -> Calibration:
     settings = profile.calibration
     # Far more than is needed: a sample is simulated only when it is read.
     count = 10 * (settings.index_windows[1] + settings.background_windows[1])
     samples = [partial(simulated_blocks, number, profile) for number in range(count)]
     allowance = count if settings.simulated_windows == "most" else 0
-    reference = calibrate(samples, None, FULL_RATE, profile, encoder, allowance)
+    reference = calibrate(
+        samples, None, FULL_RATE, profile, encoder, allowance, on_quiet, labelled=labelled
+    )
     if reference is None:
         raise DanteError("with this profile, not even Gaussian noise counts as quiet")
     return reference

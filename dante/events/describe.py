@@ -27,11 +27,11 @@ Descriptions = dict[str, NDArray[np.generic]]
 
 def no_descriptions(profile: Profile) -> Descriptions:
     """The names, shapes and types of what `describe` gives."""
-    views, patches = len(profile.events.view_seconds), profile.scan.image_size // PATCH_SIZE
+    settings, patches = profile.events, profile.scan.grid
+    views = len(settings.view_seconds)
+    parts = 1 if settings.descriptor == "mil" else 1 + len(settings.portrait_seconds)
     return {
-        "descriptors": np.empty(
-            (0, (1 + len(profile.events.portrait_seconds)) * TOKEN_SIZE), np.float16
-        ),
+        "descriptors": np.empty((0, parts * TOKEN_SIZE), np.float16),
         "views": np.empty((0, views, VIEW_SIZE, VIEW_SIZE), np.uint8),
         "clips": np.empty((0, CLIP_SECONDS * FULL_RATE), np.float16),
         "saliency": np.empty((0, patches, patches), np.float16),
@@ -44,21 +44,19 @@ def describe(
     saliency: Tensor,
     settings: EventSettings,
     encoder: Encoder,
+    descriptors: Tensor | None = None,
 ) -> Descriptions:
     """Describe events of one window, which is in the block of `frames`.
 
-    descriptors: unit vectors. views: brightness from 0 to 255 in the plane of the event's peak,
-    [event, view, frequency, time]. clips: whitened strain. All are centred on the peak.
+    descriptors: unit vectors, of portraits unless they are given. views: brightness from 0 to 255
+    in the plane of the event's peak, [event, view, frequency, time]. clips: whitened strain.
+    All are centred on the peak.
     saliency: the window's patch scores, [event, frequency, time]; NaN where strain is absent.
     """
     centred = frames.centred_on([event.time for event in events])
     singles = [(centred[number : number + 1], event) for number, event in enumerate(events)]
-    images = torch.cat([portraits(frame, _extent(frame, e), settings) for frame, e in singles])
-    tokens = encoder.tokens(images, settings.depth).flatten(1, 2)
-    weights = functional.avg_pool2d(images, PATCH_SIZE).mean(1).flatten(1).square()
-    # The offset gives an all-black portrait the mean of its tokens.
-    means = functional.normalize(((weights[..., None] + 1e-12) * tokens).sum(1), dim=-1, eps=1e-20)
-    descriptors = functional.normalize(means.reshape(len(events), -1), dim=-1)
+    if descriptors is None:
+        descriptors = _of_portraits(singles, settings, encoder)
 
     views = torch.cat([_views(frame, event, settings) for frame, event in singles])
     first = (centred.white.shape[1] - CLIP_SECONDS * FULL_RATE) // 2
@@ -70,6 +68,18 @@ def describe(
         "clips": clips.clamp(-largest, largest).half().cpu().numpy(),
         "saliency": saliency.half().repeat(len(events), 1, 1).numpy(),
     }
+
+
+def _of_portraits(
+    singles: list[tuple[Frames, Event]], settings: EventSettings, encoder: Encoder
+) -> Tensor:
+    """The descriptors of events, each in the middle of its frame: [event, feature]."""
+    images = torch.cat([portraits(frame, _extent(frame, e), settings) for frame, e in singles])
+    tokens = encoder.tokens(images, settings.depth).flatten(1, 2)
+    weights = functional.avg_pool2d(images, PATCH_SIZE).mean(1).flatten(1).square()
+    # The offset gives an all-black portrait the mean of its tokens.
+    means = functional.normalize(((weights[..., None] + 1e-12) * tokens).sum(1), dim=-1, eps=1e-20)
+    return functional.normalize(means.reshape(len(singles), -1), dim=-1)
 
 
 def _extent(frame: Frames, event: Event) -> Span:

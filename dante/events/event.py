@@ -21,6 +21,12 @@ class Event:
     snr: float
     score: float
     p_value: float
+    native_score: float | None = None
+    """This and the rest are given for the first paper's candidates only."""
+    verdict: str | None = None
+    nearest_class: str | None = None
+    class_cosine: float | None = None
+    known_class: bool | None = None
 
 
 def join_parts(parts: Sequence[Event]) -> list[tuple[int, Event]]:

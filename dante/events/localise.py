@@ -1,6 +1,7 @@
 """From a window that passed the threshold to its events."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor
 from dante.detect.excess import SIGNIFICANT, Burst, find_bursts
 from dante.detect.score import Scale, Scorer
 from dante.events.event import Event
-from dante.profile import PATCH_SIZE, ScanSettings
+from dante.profile import ScanSettings
 from dante.signal.frames import Frames
 from dante.signal.images import Rendered
 from dante.signal.render import pixel_frequencies
@@ -79,12 +80,13 @@ def _extents(
     bursts = find_bursts(excess, scan)
     extents = [burst.columns for burst in bursts if burst.excess >= SIGNIFICANT]
     # Attention carries an event into the patches next to it.
-    explained = _patch_columns([extent.padded(PATCH_SIZE) for extent in extents], scan)
+    width = scan.image_size / scan.grid
+    explained = _patch_columns([extent.padded(width) for extent in extents], scan)
     rest = torch.where(explained, typical, patches)
     if extents and scale.score(rest) <= scale.threshold:
         return extents
     anomaly = (rest - typical).where(scale.live & ~explained, -1).amax(0)
-    strangest = Span(0, PATCH_SIZE).shifted(PATCH_SIZE * int(anomaly.argmax()))
+    strangest = _patch_spans(scan)[int(anomaly.argmax())]
     there = [burst for burst in bursts if burst.columns.overlaps(strangest)]
     best = max(there, key=lambda burst: burst.excess, default=Burst(strangest, 0.0))
     if not extents or FAINT <= best.excess < SIGNIFICANT:
@@ -94,8 +96,13 @@ def _extents(
 
 def _patch_columns(extents: list[Span], scan: ScanSettings) -> Tensor:
     """Which columns of patches touch one of `extents`."""
-    patches = Span(0, scan.image_size).cells(PATCH_SIZE)
-    return torch.tensor([any(patch.overlaps(extent) for extent in extents) for patch in patches])
+    return torch.tensor([any(map(patch.overlaps, extents)) for patch in _patch_spans(scan)])
+
+
+def _patch_spans(scan: ScanSettings) -> list[Span]:
+    """The whole columns of pixels that each column of patches touches."""
+    edges = [number * scan.image_size / scan.grid for number in range(scan.grid + 1)]
+    return [Span(math.floor(start), math.ceil(end)) for start, end in pairwise(edges)]
 
 
 def _loudest_tile(frame: Frames, span: Span) -> tuple[float, float, float, float]:

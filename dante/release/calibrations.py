@@ -27,15 +27,21 @@ class Basis:
 
     def may_suffice(self, profile: Profile) -> bool:
         """Whether it could hold enough quiet windows for a native calibration."""
-        return self.science_seconds >= profile.calibration.fewest_windows * profile.scan.window
+        windows = self.science_seconds / profile.scan.window / profile.spacing
+        return windows >= profile.calibration.fewest_windows
 
     def save(self, folder: Path) -> None:
         (folder / BASIS_FILE).write_text(json.dumps(asdict(self)))
 
 
-def choose_calibration(store: Store, plan: Plan, ifo: str, profile: Profile, anew: bool) -> str:
-    """The key of the latest calibration of this dataset, detector and profile, or of the next."""
-    series = f"{ifo}-{value_hash(plan.dataset, profile.calibration_hash)[:24]}"
+def choose_calibration(
+    store: Store, plan: Plan, ifo: str, profile: Profile, anew: bool, labelled: str | None = None
+) -> str:
+    """The key of the latest calibration of this dataset, detector and profile, or of the next.
+
+    `labelled` is the key of the labelled index, if there is one.
+    """
+    series = f"{ifo}-{value_hash(plan.dataset, profile.calibration_hash, labelled)[:24]}"
     stored = store.calibration(series).parent.glob(f"{series}-*")
     generation = max((int(folder.name.rpartition("-")[2]) for folder in stored), default=0)
     folder = store.calibration(f"{series}-{generation}")

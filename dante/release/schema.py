@@ -57,6 +57,11 @@ TABLES = {
         Column("coincidence", "string", "local, coincident or unverifiable"),
         Column("known_gw", "string", "Name of the catalogued merger at this time"),
         LABEL,
+        Column("native_score", "number", "A candidate's score against the native index"),
+        Column("verdict", "string", "robust, ambiguous or background, by that score"),
+        Column("nearest_class", "string", "Class of the labelled centroid nearest to a candidate"),
+        Column("class_cosine", "number", "Cosine of its descriptor to that centroid"),
+        Column("known_class", "boolean", "Whether that cosine makes it one of the class"),
     ),
     "families": (
         FAMILY_ID._replace(description="Family"),
