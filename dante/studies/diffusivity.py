@@ -59,7 +59,7 @@ def diffusivity(
     boxes = [distances[name] for name in shown]
     axes.boxplot(boxes, tick_labels=shown, orientation="horizontal", whis=(5, 95), showfliers=False)
     axes.axvspan(*np.percentile(noise, [25, 75]), color="grey", alpha=0.2, lw=0)
-    axes.set(xlabel="cosine distance between two members", xlim=(0, None))
+    axes.set(xlabel="pairwise cosine distance", xlim=(0, None))
     return {"diffusivity": table}, figure
 
 
