@@ -12,6 +12,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+from gwpy.timeseries import TimeSeries
 from helpers import T0, strain, write_strain
 from strain_files import read_all, timeline, write_series, write_text
 
@@ -39,6 +40,11 @@ for path in sys.argv[1:]:
     except DanteError as error:
         print(error)
 """
+
+
+def write_frame(path, stretch):
+    name = "H1:STRAIN"
+    TimeSeries(stretch.samples, t0=stretch.start, dt=1 / stretch.rate, name=name).write(path)
 
 
 def replaced(path, name, **dataset):
@@ -69,11 +75,11 @@ def open_folder():
 
 
 @pytest.mark.parametrize("kept", [0, 0.01, 0.5, 0.999])
-@pytest.mark.parametrize("suffix", [".hdf5", ".txt", ".txt.gz"])
+@pytest.mark.parametrize("suffix", [".hdf5", ".txt", ".txt.gz", ".gwf"])
 def test_a_truncated_file_is_named(tmp_path, suffix, kept):
     write_strain(tmp_path, 8, 16)
     path = tmp_path / f"H-H1_GWOSC_4KHZ_R1-{T0}-8{suffix}"
-    (write_series if suffix == ".hdf5" else write_text)(path, CLEAN)
+    {".hdf5": write_series, ".gwf": write_frame}.get(suffix, write_text)(path, CLEAN)
     os.truncate(path, int(kept * path.stat().st_size))
     with pytest.raises(DanteError, match=f"{path.name}: (damaged|its header announces|lacks)"):
         timeline(tmp_path)
@@ -84,6 +90,16 @@ def test_a_truncated_file_is_named(tmp_path, suffix, kept):
 def test_a_web_page_in_place_of_strain_is_named(tmp_path, name):
     (tmp_path / name).write_text("<html>Not found</html>" * 100)
     with pytest.raises(DanteError, match=f"{name}: damaged, or not a strain file"):
+        read_all(tmp_path)
+
+
+def test_gwf_without_its_extra_names_the_extra(tmp_path, monkeypatch):
+    def without_backend(path):
+        raise ImportError("no GWF API available")
+
+    monkeypatch.setattr("gwpy.io.gwf.get_channel_names", without_backend)
+    write_frame(tmp_path / "H1.gwf", CLEAN)
+    with pytest.raises(DanteError, match=r"H1\.gwf: .*dante-gw\[gwf\]"):
         read_all(tmp_path)
 
 

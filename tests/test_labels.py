@@ -69,6 +69,12 @@ def test_a_bad_file_is_refused_with_its_line_and_the_cause(tmp_path, reader, tex
         reader(saved(tmp_path, text, "latin-1"))
 
 
+def test_one_label_has_one_spelling(tmp_path):
+    spellings = ["ÉCHO", "Écho", "E\u0301cho", "écho"]
+    text = "ifo,gps,label\n" + "".join(f"H1,{T0},{label}\n" for label in spellings)
+    assert read_labels(saved(tmp_path, text))["label"].to_list() == ["Écho"] * 4
+
+
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(DanteError, match=r"absent\.csv: cannot be read"):
         read_names(tmp_path / "absent.csv")

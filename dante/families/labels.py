@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
@@ -35,7 +36,10 @@ logger = logging.getLogger(__name__)
 
 
 def read_labels(path: str | os.PathLike[str]) -> pl.DataFrame:
-    """A Gravity Spy table as `ifo`, `time` (GPS) and `label`. Rows without a label are left out."""
+    """A Gravity Spy table as `ifo`, `time` (GPS) and `label`. Rows without a label are left out.
+
+    Labels that differ only in letter case all take the commonest spelling.
+    """
     rows = []
     for place, (ifo, time, label) in read_sheet(Path(path), LABEL_COLUMNS):
         if ifo.upper() not in DETECTORS:
@@ -45,6 +49,9 @@ def read_labels(path: str | os.PathLike[str]) -> pl.DataFrame:
             rows.append((ifo.upper(), gps, label))
     if not rows:
         logger.warning("%s holds no label", path)
+    spellings = Counter(label for *_, label in rows).most_common()
+    usual = {label.casefold(): label for label, _ in reversed(spellings)}
+    rows = [(ifo, gps, usual[label.casefold()]) for ifo, gps, label in rows]
     return pl.DataFrame(rows, LABELS, orient="row").sort(LABELS.names())
 
 

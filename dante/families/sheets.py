@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -32,7 +33,7 @@ def read_sheet(path: Path, columns: Mapping[str, Sequence[str]]) -> Iterator[tup
         line = error.object.count(b"\n", 0, error.start) + 1
         raise DanteError(f"{path}, line {line}: not UTF-8 text; save it as CSV UTF-8") from error
 
-    lines = io.StringIO(text)
+    lines = io.StringIO(unicodedata.normalize("NFC", text))
     header_line, delimiter, header, positions = _find_header(path, lines, columns)
     rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:

@@ -1,5 +1,6 @@
 """Strain in frame files, which gwpy reads whole."""
 
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,8 @@ from dante.strain.series import Series, Unusable, require_floats, strain_channel
 
 LARGEST_FILE = 2**32
 """Bytes; GWOSC's largest has an eighth of this."""
+HEADER_BYTES = 40
+REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
 @contextmanager
@@ -21,6 +24,7 @@ def open_gwf(path: Path) -> Iterator[Series]:
 
     if (size := path.stat().st_size) > LARGEST_FILE:
         raise Unusable(f"has {size:,} bytes, and the limit for GWF is {LARGEST_FILE:,}")
+    _require_sound(path.read_bytes())
     try:
         names = get_channel_names(str(path))
         channel = strain_channel(names)
@@ -44,3 +48,22 @@ def open_gwf(path: Path) -> Iterator[Series]:
 
     start, step = float(strain.t0.value), float(strain.dt.value)
     yield Series(channel, start, step, len(strain), read_into, tuple(vetoes))
+
+
+def _require_sound(content: bytes) -> None:
+    """The frame library crashes on a truncated file, so the file's own checksum is tested first."""
+    if len(content) <= HEADER_BYTES or not content.startswith(b"IGWD"):
+        raise ValueError("no frame header")
+    version, little_endian, has_checksum = content[5], content[12] == 0x34, content[39] == 1
+    stated = int.from_bytes(content[-4:], "little" if little_endian else "big")
+    if version >= 8 and has_checksum and _posix_checksum(content[:-4]) != stated:
+        raise ValueError("truncated or changed: its checksum does not match")
+
+
+def _posix_checksum(content: bytes) -> int:
+    """As `cksum` gives it: zlib's CRC with the bits in reverse order, over content and length."""
+    length = len(content).to_bytes(8, "little").rstrip(b"\0")
+    crc = 0xFFFFFFFF
+    for part in content, length:
+        crc = zlib.crc32(part.translate(REVERSED_BITS), crc)
+    return int(f"{crc:032b}"[::-1], 2)
