@@ -41,7 +41,7 @@ def recall_table(outcomes: Mapping[str, Outcome], injected: int) -> pl.DataFrame
 
 
 def snr50_table(outcomes: Mapping[str, Outcome], injected: int) -> pl.DataFrame:
-    rows = []
+    rows: list[tuple[object, ...]] = []
     for search, outcome in outcomes.items():
         halves = {}
         for shape, curve in outcome.curves.items():
