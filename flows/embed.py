@@ -1,24 +1,21 @@
 """The embedding work, calibration and scan: in this process, or in groups on the GPU pool."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from pathlib import Path
-from threading import Thread
 from typing import Any
 
 import joblib
-from prefect import flow, get_run_logger
-from prefect.futures import PrefectFuture, as_completed
+from prefect import flow
 from prefect.task_runners import ThreadPoolTaskRunner
 from prefect.utilities.annotations import quote
 
-from dante.errors import DanteError, DiskFull
+from dante.errors import DanteError
+from dante.flows.waiting import Work, finish, left_behind_on_interrupt
 from dante.release.checksums import problems
 from dante.strain.files import StrainFile
 from dante.strain.folder import LocalSource
 from dante.strain.ingest import MOST_READERS
 from dante.strain.plan import Shard
-from dante.tasks.artifacts import shown_progress
 from dante.tasks.calibrate import calibrate_detector
 from dante.tasks.dispatch import on_gpu_pool
 from dante.tasks.job import Job
@@ -30,11 +27,6 @@ FEWEST_THREADS = 2
 """One reads the next shard while the other computes."""
 JOBS_IN_QUEUE = 32
 """For one release. The pool's own limit says how many of them run."""
-MOST_FAILURES = 20
-"""So many in a row mean that the source is down, and the rest would only fail slowly too."""
-
-Work = dict[PrefectFuture[Any], list[Shard]]
-"""Submitted tasks, each with the shards that it is to finish."""
 
 
 @flow(name="dante-embed")
@@ -58,7 +50,7 @@ def embed_here(job: Job, plan_folder: Path, labels: Sequence[str] | None = None)
     calibrations = {ifo: calibrate_detector(job, plan_folder, ifo) for ifo in frozen.calibrations}
     shards = unfinished_shards(job, frozen, labels)
     files = (file for shard in shards for file in _files_read_by(shard, job))
-    with _left_behind_on_interrupt() as stack:
+    with left_behind_on_interrupt() as stack:
         stack.enter_context(job.source.prefetch(files))
         threads = stack.enter_context(ThreadPoolTaskRunner[Any](_threads(job, shards)))
         # Quoted, or Prefect searches every setting and veto for futures, several times a shard.
@@ -70,7 +62,7 @@ def embed_here(job: Job, plan_folder: Path, labels: Sequence[str] | None = None)
             ): [shard]
             for shard in shards
         }
-        _finish(scans)
+        finish(scans)
 
 
 def embed_on_gpu_pool(job: Job, plan_folder: Path) -> None:
@@ -89,7 +81,7 @@ def embed_on_gpu_pool(job: Job, plan_folder: Path) -> None:
                 "title": f"Scan {len(group)} from {group[0].label}",
             }
             jobs[threads.submit(on_gpu_pool, parameters)] = group
-        _finish(jobs)
+        finish(jobs)
 
 
 def _threads(job: Job, shards: Sequence[Shard]) -> int:
@@ -97,17 +89,6 @@ def _threads(job: Job, shards: Sequence[Shard]) -> int:
     if shards and isinstance(job.source, LocalSource) and job.encoder().device.type == "cuda":
         return max(min(joblib.cpu_count() - 1, MOST_READERS), FEWEST_THREADS)
     return FEWEST_THREADS
-
-
-@contextmanager
-def _left_behind_on_interrupt() -> Iterator[ExitStack]:
-    """Ctrl-C does not wait for a stalled download or a slow shard: the store outlasts a kill."""
-    with ExitStack() as stack:
-        try:
-            yield stack
-        except KeyboardInterrupt:
-            Thread(target=stack.pop_all().close).start()
-            raise
 
 
 def _plan_of(job: Job, folder: Path) -> FrozenPlan:
@@ -125,27 +106,3 @@ def _plan_of(job: Job, folder: Path) -> FrozenPlan:
 def _files_read_by(shard: Shard, job: Job) -> list[StrainFile]:
     context = shard.span.padded(job.profile.scan.reach)
     return [file for file in shard.files if any(map(context.overlaps, file.science))]
-
-
-def _finish(work: Work) -> None:
-    """Wait for all of `work`: a bad file stops nothing else, and then each culprit is named."""
-    get_run_logger().info("Shards to scan: %d", sum(map(len, work.values())))
-    seconds = {future: sum(s.science_seconds for s in shards) for future, shards in work.items()}
-    with shown_progress("Scanning", sum(seconds.values())) as advance:
-        causes: list[str] = []
-        failures_in_a_row = 0
-        for future in as_completed(list(work)):
-            try:
-                future.result()
-            except DiskFull:
-                raise
-            except (DanteError, OSError) as error:
-                causes += str(error).splitlines()
-                failures_in_a_row += 1
-                if failures_in_a_row == MOST_FAILURES:
-                    break
-            else:
-                advance(seconds[future])
-                failures_in_a_row = 0
-        if causes:
-            raise DanteError("\n".join(sorted(set(causes))[:MOST_FAILURES]))

@@ -191,7 +191,7 @@ def test_the_audit_names_a_changed_and_a_vanished_release(store):
 
 
 def test_a_source_that_is_down_is_not_tried_for_every_shard(run_flow, gwosc, tmp_path, monkeypatch):
-    monkeypatch.setattr("dante.flows.embed.MOST_FAILURES", 2)
+    monkeypatch.setattr("dante.flows.waiting.MOST_FAILURES", 2)
     for cell in range(40):
         list_file(gwosc, "O4a", 2 * cell)
     tried = []

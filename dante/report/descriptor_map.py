@@ -28,7 +28,7 @@ def descriptor_map(
     vectors = take(release.array(SEARCH), shown["row"]).astype(np.float32)
     # With more neighbours than a family has members, it would shrink to a point.
     perplexity = float(np.clip(len(shown) / shown["family_id"].n_unique() / 3, 3, 30))
-    layout = TSNE(perplexity=perplexity, init="random", max_iter=400, random_state=0)
+    layout = TSNE(perplexity=perplexity, init="random", max_iter=400, angle=0.8, random_state=0)
     x, y = layout.fit_transform(vectors).T
     shown = shown.with_columns(x=x, y=y).sort("family_id")
 

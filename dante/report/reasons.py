@@ -7,6 +7,7 @@ REASONS = {
     "excluded": "the operator excluded its file",
     "edge": "whitening spoils the ends of a stretch",
     "short_stretch": "too short a stretch to estimate a spectrum",
+    "noise_step": "the noise level steps, which whitening cannot follow",
     "nan": "the strain is not a number",
     "dropout": "the strain repeats one value, as in a gate",
     "expect_strain_scale": "the values are too large to be strain",
