@@ -5,6 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from dante.profile import FULL_RATE, ScanSettings
@@ -32,16 +33,29 @@ def white_windows(block: Block, scan: ScanSettings, device: torch.device) -> Ten
     white = frames[:, scan.padding * FULL_RATE : (scan.padding + scan.window) * FULL_RATE]
     if rate == FULL_RATE and all(span.duration == scan.window for span in block.windows):
         return white
+    edges = torch.from_numpy((np.array(block.windows) - cells[:, None]) * FULL_RATE).to(device)
+    positions = torch.arange(white.shape[1], device=device)
+    present = (positions >= edges[:, :1]) & (positions < edges[:, 1:])
+    return _filled(white, present, cells, rate, scan)
 
+
+def _filled(
+    white: Tensor, present: Tensor, cells: NDArray[np.float64], rate: int, scan: ScanSettings
+) -> Tensor:
+    """`white` [window, sample], with noise where it is not `present` and above half of `rate`."""
+    device = white.device
     samples = [np.random.default_rng(int(cell)).standard_normal(white.shape[1]) for cell in cells]
     spectra = torch.fft.rfft(torch.from_numpy(np.stack(samples)).to(device))
     spectra *= _highpass(scan.band[0], FULL_RATE, scan.window, device)
     noise = torch.fft.irfft(spectra).float()
     spectra[:, : scan.window * rate // 2 + 1] = 0
-    edges = torch.from_numpy((np.array(block.windows) - cells[:, None]) * FULL_RATE).to(device)
-    positions = torch.arange(white.shape[1], device=device)
-    present = (positions >= edges[:, :1]) & (positions < edges[:, 1:])
-    return torch.where(present, white + torch.fft.irfft(spectra).float(), noise)
+    above = torch.fft.irfft(spectra).float()
+    # A spectrum from few segments leaves the strain louder than unit noise, and it would stand out.
+    own, unit = (
+        x.abs().where(present, torch.nan).nanmedian(1).values for x in (white, noise - above)
+    )
+    level = (own / unit).nan_to_num(1.0)[:, None]
+    return torch.where(present, white + level * above, level * noise)
 
 
 def _padded_strain(
