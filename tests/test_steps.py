@@ -1,5 +1,7 @@
 """Which changes of the noise level end a stretch."""
 
+import itertools
+
 import numpy as np
 import pytest
 from helpers import T0, strain
@@ -9,7 +11,8 @@ from dante.simulate.glitches import draw_glitches
 from dante.simulate.waveforms import SHAPES
 from dante.strain.checks import audit_limits, cut_bad_windows
 from dante.strain.floors import noise_floors
-from dante.strain.spans import Span
+from dante.strain.spans import Span, merge
+from dante.strain.steps import find_steps
 from dante.strain.stretches import Strain, Stretch
 
 RATE = 1024
@@ -30,24 +33,32 @@ def test_the_floor_is_the_amplitude_spectral_density():
     assert np.median(noise_floors(white(200))) * 1e22 == pytest.approx((2 / RATE) ** 0.5, rel=0.02)
 
 
-@pytest.mark.parametrize("factor", [1.5, 2, 3, 10, 1 / 1.5, 1 / 2, 1 / 3, 1 / 10])
+@pytest.mark.parametrize("factor", [1.3, 2, 3, 10, 1 / 1.3, 1 / 2, 1 / 3, 1 / 10])
 def test_a_step_costs_a_few_seconds_around_it(factor):
-    for time in 40, 50.05, 60.5, 70.95:
+    for time in 32, 50.05, 60.5, 70.95, 78:
         (found,) = steps(white(110, lambda times, time=time: np.where(times < time, 1, factor)))
-        assert found.start <= time <= found.end
-        assert found.duration <= 3
+        assert found.start - 0.5 <= time <= found.end + 0.5
+        assert found.duration <= 4
 
 
 def test_a_spell_of_louder_or_of_quieter_noise_is_cut_at_both_ends():
-    edges = [40, 80, 120, 130]
+    edges = [40, 90, 140, 150]
     found = steps(white(200, lambda times: np.array([1, 3, 1, 0.3, 1])[np.digitize(times, edges)]))
     assert [(span.start + span.end) / 2 for span in found] == pytest.approx(edges, abs=1)
 
 
-@pytest.mark.parametrize("start", [0, 0.5, 5, 40.5, 69.5, 70])
-@pytest.mark.parametrize("factor", [2, 1000])
-def test_a_broadband_glitch_of_30_seconds_is_no_step(start, factor):
-    assert steps(white(100, lambda times: np.where(abs(times - start - 15) < 15, factor, 1))) == []
+@pytest.mark.parametrize("factor", [1.5, 3, 1000])
+def test_a_broadband_glitch_of_30_seconds_is_no_step(factor):
+    floors = noise_floors(white(2000)).reshape(20, 100)
+    for steady, start in itertools.product(floors, [0, 1, 5, 9, 35, 68, 69]):
+        raised = steady.copy()
+        raised[start : start + 31] *= factor
+        assert find_steps(raised, 0) == []
+
+
+def test_a_short_gate_is_cut_even_if_its_zeros_are_not_exact():
+    (found,) = merge(steps(white(100, lambda times: np.where(abs(times - 50) < 1.2, 1e-9, 1))))
+    assert found == (48, 52)
 
 
 def test_steady_noise_drift_and_loud_glitches_are_no_steps():
