@@ -112,7 +112,7 @@ def summarise(windows: list[Tensor], size: int, profile: Profile) -> Tensor:
     tokens = torch.cat([window.flatten(0, -2) for window in windows])
     if profile.scan.tokens == "cls":
         return tokens.half()
-    return build_index(tokens, size, profile.calibration.seed)
+    return build_index([tokens], size, profile.calibration.seed)
 
 
 def _quiet_images(
