@@ -32,6 +32,24 @@ class Channel:
     planes: tuple[int, ...]
     """Counted from the lowest Q."""
     pooling: Literal["max", "mean"] = "max"
+    bonus: float = 0.0
+    """Added to its significance where a patch's brightest place is sought."""
+
+
+@dataclass(frozen=True)
+class Box:
+    """A Gaussian weight in time and frequency, under which the highest Q's energy is summed."""
+
+    duration: float
+    """Deviation in seconds."""
+    width: float
+    """Deviation in the logarithm of frequency; 0 for a single row."""
+    bonus: float = 0.0
+    """As a channel's. It gives each size about as many false alarms in Gaussian noise."""
+
+    def __post_init__(self) -> None:
+        _require(0 < self.duration <= 8, "a box's duration must lie between 0 and 8")
+        _require(self.width == 0 or 0.02 <= self.width <= 2, "a box's width is 0, or 0.02 to 2")
 
 
 @dataclass(frozen=True)
@@ -56,7 +74,17 @@ class ScanSettings:
     image_size: int = 224
     floor: float = 3.0
     """Significance below which a pixel is black."""
-    depth: int = 4
+    boxes: tuple[Box, ...] = (
+        Box(0.3, 0.0),
+        Box(1.9, 0.0),
+        Box(0.12, 0.2),
+        Box(0.3, 0.5),
+        Box(0.12, 1.2),
+        Box(0.75, 1.2),
+    )
+    brightness_weight: float = 1.0
+    """Of a patch's brightest pixel or box, beside its distance from the index, in its score."""
+    depth: int = 1
     """Encoder blocks, of 12."""
     rendering: Literal["significance", "paper"] = "significance"
     """What the encoder sees. The quiet test and localising always use the significance image."""
@@ -75,6 +103,8 @@ class ScanSettings:
         _require(4 <= self.q_range[0] < self.q_range[1], "q_range must rise, from 4 or more")
         _require(0 < self.mismatch < 1, "mismatch must lie between 0 and 1")
         _require(1 <= self.depth <= 12, "depth must be from 1 to 12")
+        _require(bool(self.boxes), "boxes must not be empty")
+        _require(self.brightness_weight >= 0, "brightness_weight must not be negative")
         _require(self.image_size in (224, 448), "image_size must be 224 or 448")
         _require(self.frame >= 16, "a window and its padding must last 16 s, to describe events")
         _require(
@@ -232,7 +262,12 @@ DEFAULT = Profile()
 
 PAPER = Profile(
     # gwpy ends the band where a row of the lowest Q, the root of 32, would pass 2,048 Hz.
-    ScanSettings(band=(20.0, 2048 / (1 + math.sqrt(11 / 32))), depth=12, rendering="paper"),
+    ScanSettings(
+        band=(20.0, 2048 / (1 + math.sqrt(11 / 32))),
+        brightness_weight=0.0,
+        depth=12,
+        rendering="paper",
+    ),
     CalibrationSettings(
         top_k=(68,),
         simulated_windows="fewest",

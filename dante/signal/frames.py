@@ -1,9 +1,10 @@
-"""A block of strain as whitened frames and as tiles, measured against the block's own noise."""
+"""Blocks of strain as whitened frames and as tiles, each measured against its block's own noise."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import groupby
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from torch import Tensor
 
 from dante.profile import FULL_RATE, ScanSettings
 from dante.signal.tiles import Tiling
-from dante.signal.whiten import fade, median_asd, whiten, whitening_response
+from dante.signal.whitener import Whitener
 from dante.strain.checks import quiet_level
 from dante.strain.spans import Span
 from dante.strain.stretches import Stretch
@@ -20,6 +21,7 @@ from dante.strain.windows import Block, plan_blocks
 
 MEDIAN_SAMPLES = 2048
 """A row's median is taken over no more than twice this many tiles, evenly spread."""
+GPU_BYTES_PER_FRAME = 2**27
 
 
 @cache
@@ -36,59 +38,6 @@ def tiling_for(scan: ScanSettings, rate: int, device: torch.device) -> Tiling:
 
 
 @dataclass(frozen=True)
-class Whitener:
-    """Whitens any frame of a stretch with one spectrum."""
-
-    stretch: Stretch
-    scan: ScanSettings
-    asd: Tensor
-    """Strain per root hertz, every 1 / fft_length Hz from zero."""
-    response: Tensor
-
-    @classmethod
-    def fit(cls, block: Block, scan: ScanSettings, device: torch.device) -> "Whitener":
-        rate = block.stretch.rate
-        context = block.stretch.crop(block.context.padded(scan.edge))
-        asd = median_asd(torch.from_numpy(context.samples).to(device), rate, scan.fft_length)
-        # The seismic wall below the band is too steep for a short filter to flatten.
-        response = whitening_response(asd, rate, scan.frame, scan.filter_length, scan.band[0] - 1)
-        return cls(block.stretch, scan, asd, response)
-
-    def frames(self, starts: Sequence[float]) -> Tensor:
-        """[frame, sample] at the full rate: white, and zero where strain is absent or spoiled."""
-        scan, rate = self.scan, self.stretch.rate
-        raw = self.asd.new_zeros(len(starts), scan.frame * rate)
-        present = []
-        for frame, start in zip(raw, starts, strict=True):
-            piece = self.stretch.crop(Span(start, start + scan.frame))
-            first = round((piece.start - start) * rate)
-            samples = frame[first : first + len(piece.samples)]
-            samples.copy_(torch.from_numpy(piece.samples))
-            samples -= samples.mean()
-            fade(samples, scan.filter_length * rate // 2)
-            present.append(piece.span.shifted(-start))
-
-        white = whiten(raw, self.response, scan.frame * FULL_RATE)
-        # Fading a strong line makes a burst, which long tiles would carry into good time.
-        margin = scan.filter_length / 4
-        for frame, span in zip(white, present, strict=True):
-            first, last = (round(edge * FULL_RATE) for edge in span.padded(margin - scan.edge))
-            frame[:first] = frame[last:] = 0
-            fade(frame[first:last], round(margin * FULL_RATE))
-        return white
-
-
-@dataclass(frozen=True)
-class RowNoise:
-    """What noise alone does in each of a tiling's groups of rows; each tensor is [row]."""
-
-    means: list[Tensor]
-    """Mean tile energy, from the median."""
-    cautions: list[Tensor]
-    """At least 1. A median of few tiles is often low, and would make noise look significant."""
-
-
-@dataclass(frozen=True)
 class Frames:
     """Tiles of whitened frames."""
 
@@ -97,44 +46,84 @@ class Frames:
     white: Tensor
     """[frame, sample]."""
     energies: list[Tensor]
-    """For each of the tiling's groups of rows: [frame, row, tile], not yet divided by `noise`."""
+    """For each of the tiling's groups of rows: [frame, row, tile], not yet divided by `means`."""
+    means: Tensor
+    """The mean tile energy of noise, from its median: [frame, row of any group]."""
+    independent: Tensor
+    """How many independent tiles that median rests on: [row]."""
     tiling: Tiling
-    noise: RowNoise
-    whitener: Whitener
+    whiteners: list[Whitener]
+    """One for each frame."""
 
-    def __getitem__(self, part: slice) -> "Frames":
-        energies = [energy[part] for energy in self.energies]
-        return Frames(
-            self.starts[part], self.white[part], energies, self.tiling, self.noise, self.whitener
-        )
+    @property
+    def scan(self) -> ScanSettings:
+        return self.whiteners[0].scan
 
-    def centred_on(self, times: Sequence[float]) -> "Frames":
-        """Other frames of the same stretch, measured against the same noise."""
-        rate = self.whitener.stretch.rate
+    @property
+    def cautions(self) -> Tensor:
+        """At least 1: [row]. A median of few tiles is often low, and makes noise look loud."""
+        # A median of n tiles scatters as a mean of 0.48 n does. Dividing by it lifts the tail
+        # at energy x by x^2 / (0.96 n), which this factor takes back at about x = 12.
+        return 1 + 12 / self.independent
+
+    def centred_on(self, numbers: Sequence[int], times: Sequence[float]) -> "Frames":
+        """A frame about each GPS time, measured against the noise of the frame with its number."""
+        whiteners = [self.whiteners[number] for number in numbers]
+        rate = whiteners[0].stretch.rate
         starts = np.round(np.array(times) * rate) / rate - self.tiling.duration / 2
-        white = self.whitener.frames(starts.tolist())
-        energies = list(self.tiling.energies(white))
-        return Frames(starts, white, energies, self.tiling, self.noise, self.whitener)
+        pairs = groupby(zip(whiteners, starts.tolist(), strict=True), lambda pair: id(pair[0]))
+        alike = [list(group) for _, group in pairs]
+        white = torch.cat([group[0][0].frames([start for _, start in group]) for group in alike])
+        energies, means = list(self.tiling.energies(white)), self.means[list(numbers)]
+        return Frames(starts, white, energies, means, self.independent, self.tiling, whiteners)
 
 
-def transform(block: Block, scan: ScanSettings, device: torch.device) -> tuple[Frames, list[float]]:
-    """A frame for each of the block's windows, and the RMS of its quiet whitened seconds."""
-    whitener = Whitener.fit(block, scan, device)
-    tiling = tiling_for(scan, block.stretch.rate, device)
-    starts = np.array([cell.start for cell in block.context.cells(scan.window)]) - scan.padding
-    white = whitener.frames(starts.tolist())
-    energies = list(tiling.energies(white))
+def batches(
+    blocks: Iterable[Block], scan: ScanSettings, device: torch.device
+) -> Iterator[list[Block]]:
+    """The blocks in order, in lists that can be transformed together.
 
-    context = block.context.shifted(-starts[0] - scan.padding)
-    noise = _row_noise(energies, tiling, context, scan)
-    seconds = _joined(white, FULL_RATE, scan).unflatten(0, (-1, FULL_RATE))
+    A GPU needs many frames in each call to be busy, and a CPU is faster on few.
+    """
+    frames = 1
+    if device.type == "cuda":
+        frames = torch.cuda.get_device_properties(device).total_memory // GPU_BYTES_PER_FRAME
+    size = max(frames * scan.window // scan.context, 1)
+    for _, group in groupby(blocks, lambda block: _layout(block, scan)):
+        alike = list(group)
+        yield from (alike[first : first + size] for first in range(0, len(alike), size))
+
+
+def transform(
+    blocks: Sequence[Block], scan: ScanSettings, device: torch.device
+) -> tuple[Frames, list[float]]:
+    """A frame for each window of one of `batches`, and the RMS of its quiet whitened seconds."""
+    ((rate, context, wanted),) = {_layout(block, scan) for block in blocks}
+    tiling = tiling_for(scan, rate, device)
+    whiteners = [Whitener.fit(block, scan, device) for block in blocks]
+    starts = np.array([block.context.cells(scan.window) for block in blocks])[..., 0] - scan.padding
+    white = torch.stack([w.frames(s) for w, s in zip(whiteners, starts.tolist(), strict=True)])
+    energies = [e.unflatten(0, starts.shape) for e in tiling.energies(white.flatten(0, 1))]
+    means, independent = _row_noise(energies, tiling, context, scan)
+
+    seconds = _joined(white, FULL_RATE, scan).unflatten(1, (-1, FULL_RATE))
     whole = slice(math.ceil(context.start), math.floor(context.end))
-    levels = _broadband_rms(seconds[whole], block.stretch.rate, scan).cpu().numpy()
-    rms = [quiet_level(levels, math.ceil(block.context.start), span) for span in block.windows]
-
-    first = int((block.windows[0].start - starts[0] - scan.padding) // scan.window)
-    frames = Frames(starts, white, energies, tiling, noise, whitener)
-    return frames[first : first + len(block.windows)], rms
+    rms = [
+        quiet_level(levels, math.ceil(block.context.start), span)
+        for block, levels in zip(blocks, _broadband_rms(seconds[:, whole], rate, scan), strict=True)
+        for span in block.windows
+    ]
+    part = slice(wanted.start, wanted.stop)
+    frames = Frames(
+        starts[:, part].flatten(),
+        white[:, part].flatten(0, 1),
+        [energy[:, part].flatten(0, 1) for energy in energies],
+        means.repeat_interleave(len(wanted), 0),
+        independent,
+        tiling,
+        [whitener for whitener in whiteners for _ in wanted],
+    )
+    return frames, rms
 
 
 @cache
@@ -142,40 +131,45 @@ def noise_frame(scan: ScanSettings, device: torch.device) -> Frames:
     """One frame of Gaussian noise, the same everywhere."""
     samples = np.random.default_rng(0).standard_normal(3 * scan.frame * FULL_RATE)
     stretch = Stretch(-float(scan.frame), FULL_RATE, samples)
-    (block,) = plan_blocks([stretch], Span(0, scan.window), scan)
-    frames, _ = transform(block, scan, device)
+    frames, _ = transform(plan_blocks([stretch], Span(0, scan.window), scan), scan, device)
     return frames
 
 
-def _broadband_rms(seconds: Tensor, rate: int, scan: ScanSettings) -> Tensor:
-    """The RMS that each second's median power over the band implies: [second, sample] to [second].
+def _layout(block: Block, scan: ScanSettings) -> tuple[int, Span, range]:
+    """The rate, the context in seconds from its first cell, and the cells that are windows."""
+    origin = block.context.start // scan.window * scan.window
+    first = int((block.windows[0].start - origin) // scan.window)
+    cells = range(first, first + len(block.windows))
+    return block.stretch.rate, block.context.shifted(-origin), cells
+
+
+def _broadband_rms(seconds: Tensor, rate: int, scan: ScanSettings) -> NDArray[np.float32]:
+    """The RMS that each second's median power over the band implies: [..., sample] to [...].
 
     The plain RMS would rise with a long train of loud arches, which is a glitch and no fault.
     """
     taper = torch.hann_window(FULL_RATE, device=seconds.device)
     band = slice(math.ceil(scan.band[0]), int(min(scan.band[1], 0.45 * rate)), 2)
-    amplitudes: Tensor = torch.fft.rfft(seconds * taper)[:, band].abs().median(-1).values
-    return amplitudes / (math.log(2) * taper.square().sum() * FULL_RATE / rate).sqrt()
+    amplitudes: Tensor = torch.fft.rfft(seconds * taper)[..., band].abs().median(-1).values
+    unit = (math.log(2) * taper.square().sum() * FULL_RATE / rate).sqrt()
+    return (amplitudes / unit).cpu().numpy()
 
 
 def _joined(values: Tensor, rate: float, scan: ScanSettings, stride: int = 1) -> Tensor:
-    """The windows of consecutive frames, end to end: [frame, ..., time] to [..., time]."""
+    """The windows of each block, end to end: [block, frame, ..., time] to [block, ..., time]."""
     first, last = round(scan.padding * rate), round((scan.padding + scan.window) * rate)
-    return values[..., first:last:stride].movedim(0, -2).flatten(-2)
+    return values[..., first:last:stride].movedim(1, -2).flatten(-2)
 
 
 def _row_noise(
     energies: list[Tensor], tiling: Tiling, context: Span, scan: ScanSettings
-) -> RowNoise:
-    """`context` counts seconds from the start of the first frame's window."""
-    means, cautions = [], []
+) -> tuple[Tensor, Tensor]:
+    """The noise's mean energy [block, row], and the independent tiles behind it [row]."""
+    medians, independent = [], []
     for rows, energy in zip(tiling.rows, energies, strict=True):
         stride = 2 ** max(int(math.log2(rows.rate * context.duration / MEDIAN_SAMPLES)), 0)
         first, last = (math.ceil(edge * rows.rate / stride) for edge in context)
-        sample = _joined(energy, rows.rate, scan, stride)[:, first:last]
-        means.append(sample.median(-1).values / math.log(2))
-        # A median of n tiles scatters as a mean of 0.48 n does. Dividing by it lifts the tail
-        # at energy x by x^2 / (0.96 n), which this factor takes back at about x = 12.
-        independent = np.minimum(rows.bandwidths * context.duration, last - first)
-        cautions.append(torch.from_numpy(1 + 12 / independent).to(energy))
-    return RowNoise(means, cautions)
+        medians.append(_joined(energy, rows.rate, scan, stride)[..., first:last].median(-1).values)
+        independent.append(np.minimum(rows.bandwidths * context.duration, last - first))
+    means = torch.cat(medians, dim=1) / math.log(2)
+    return means, torch.from_numpy(np.concatenate(independent)).to(means)

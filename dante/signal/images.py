@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 
 from dante.profile import ScanSettings
+from dante.signal.boxes import box_bank, box_significance, summits
 from dante.signal.frames import Frames, noise_frame, transform
 from dante.signal.paper import paper_images
-from dante.signal.render import brightness, reached_pixels, significance
+from dante.signal.render import brightness, reached_pixels, significance, window_in_frame
 from dante.signal.tiles import Tiling
 from dante.strain.spans import Span
 from dante.strain.windows import Block
@@ -19,40 +20,63 @@ from dante.strain.windows import Block
 
 @dataclass(frozen=True)
 class Rendered:
-    """The windows of one block. Images are [window, channel, frequency, time]."""
+    """The windows of one batch of blocks. Images are [window, channel, frequency, time]."""
 
     windows: tuple[Span, ...]
     frames: Frames
     whitened_rms: list[float]
     significance: Tensor
     """Zero where the strain is absent."""
+    boxes: Tensor
+    """Their significance: [window, box, column], with a column more on each side."""
+    peaks: Tensor
+    """The highest significance of any channel or box, with its bonus: [window, frequency, time]."""
     images: Tensor
     """What the encoder sees, from 0 to 1. In the papers' image, time comes before frequency."""
     live: Tensor
-    """Which patches show strain that is to be analysed: [window, row, column]."""
+    """Which patches show strain that is to be analysed: [window, row, column], on the CPU."""
+
+    @property
+    def glare(self) -> Tensor:
+        """What the brightest place in each patch adds to its score: [window, row, column]."""
+        scan = self.frames.scan
+        brightest = torch.nn.functional.adaptive_max_pool2d(self.peaks, scan.grid)
+        return scan.brightness_weight * brightness(brightest, scan.floor)
 
 
-def render(block: Block, scan: ScanSettings, device: torch.device) -> Rendered:
-    frames, whitened_rms = transform(block, scan, device)
-    pixels = window_significance(frames, scan)
-    live = live_pixels(frames.tiling, block.windows, scan).to(device)
+def render(blocks: Sequence[Block], scan: ScanSettings, device: torch.device) -> Rendered:
+    """`blocks` are one of `batches`."""
+    frames, whitened_rms = transform(blocks, scan, device)
+    windows = tuple(span for block in blocks for span in block.windows)
+    live = live_pixels(frames.tiling, windows, scan, device)
+    pixels, boxes = window_significance(frames) * live, box_significance(frames)
     if scan.rendering == "paper":
-        images = paper_images(block, scan, device)
+        images = torch.cat([paper_images(block, scan, device) for block in blocks])
     else:
         # Black would be an anomaly of its own, and through attention would change the live patches,
         # so that every mask needed its own background. Absent pixels show a fixed sample of noise.
         images = brightness(torch.where(live, pixels, _filler(scan, device)), scan.floor)
-    patches = live_patches(live, scan)
-    return Rendered(block.windows, frames, whitened_rms, pixels * live, images, patches)
+    peaks, patches = _peaks(pixels, boxes, frames) * live.any(1), live_patches(live, scan).cpu()
+    return Rendered(windows, frames, whitened_rms, pixels, boxes, peaks, images, patches)
 
 
-def window_significance(frames: Frames, scan: ScanSettings) -> Tensor:
+def window_significance(frames: Frames) -> Tensor:
     """[frame, channel, frequency, time] of each frame's window."""
-    window = Span(scan.padding, scan.padding + scan.window)
-    return significance(frames, scan.channels, window, scan.image_size)
+    scan = frames.scan
+    return significance(frames, scan.channels, window_in_frame(scan), scan.image_size)
 
 
-def live_pixels(tiling: Tiling, windows: Sequence[Span], scan: ScanSettings) -> Tensor:
+def _peaks(pixels: Tensor, boxes: Tensor, frames: Frames) -> Tensor:
+    bonuses = pixels.new_tensor([channel.bonus for channel in frames.scan.channels])
+    rows = box_bank(frames.tiling, frames.scan, pixels.device).pixel_rows
+    tops = summits(boxes)
+    brightest = (pixels + bonuses[:, None, None]).amax(1)
+    return brightest.scatter_reduce_(1, rows[:, None].expand_as(tops), tops, "amax")
+
+
+def live_pixels(
+    tiling: Tiling, windows: Sequence[Span], scan: ScanSettings, device: torch.device
+) -> Tensor:
     """The pixels in the tiling's band and in `windows`: [window, channel, frequency, time]."""
     pixels = np.arange(scan.image_size)
     reached = [
@@ -63,7 +87,8 @@ def live_pixels(tiling: Tiling, windows: Sequence[Span], scan: ScanSettings) -> 
     edges = np.array(windows) / scan.window
     edges = (edges - np.floor(edges[:, :1])) * scan.image_size
     columns = (pixels + 1 > edges[:, :1]) & (pixels < edges[:, 1:])
-    return torch.from_numpy(rows[None, :, :, None] & columns[:, None, None, :])
+    in_band, in_time = (torch.from_numpy(mask).to(device) for mask in (rows, columns))
+    return in_band[None, :, :, None] & in_time[:, None, None, :]
 
 
 def live_patches(live: Tensor, scan: ScanSettings) -> Tensor:
@@ -75,4 +100,4 @@ def live_patches(live: Tensor, scan: ScanSettings) -> Tensor:
 @cache
 def _filler(scan: ScanSettings, device: torch.device) -> Tensor:
     # Capped, since a bright speck beside live pixels would raise their patch in every window.
-    return window_significance(noise_frame(scan, device), scan).clamp(max=scan.floor + 4)
+    return window_significance(noise_frame(scan, device)).clamp(max=scan.floor + 4)

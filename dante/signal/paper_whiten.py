@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dante.profile import FULL_RATE, ScanSettings
-from dante.signal.frames import Whitener
 from dante.signal.whiten import median_asd, whitening_response
+from dante.signal.whitener import Whitener, upload
 from dante.strain.windows import Block
 
 
@@ -29,7 +29,8 @@ def white_windows(block: Block, scan: ScanSettings, device: torch.device) -> Ten
         asd, rate, scan.frame, scan.filter_length
     )
     response *= _highpass(scan.band[0], rate, scan.frame, device) * math.sqrt(rate / FULL_RATE)
-    frames = Whitener(block.stretch, scan, asd, response).frames((cells - scan.padding).tolist())
+    whitener = Whitener(block.stretch, scan, *upload(block, scan, device), asd, response)
+    frames = whitener.frames((cells - scan.padding).tolist())
     white = frames[:, scan.padding * FULL_RATE : (scan.padding + scan.window) * FULL_RATE]
     if rate == FULL_RATE and all(span.duration == scan.window for span in block.windows):
         return white

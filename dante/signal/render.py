@@ -23,6 +23,10 @@ def pixel_frequencies(band: tuple[float, float], rows: int) -> NDArray[np.float6
     return np.geomspace(*band, 2 * rows + 1)[1::2]
 
 
+def window_in_frame(scan: ScanSettings) -> Span:
+    return Span(scan.padding, scan.padding + scan.window)
+
+
 def significance(frames: Frames, channels: Sequence[Channel], span: Span, columns: int) -> Tensor:
     """[frame, channel, frequency, time] over `span`, which counts seconds from a frame's start.
 
@@ -37,13 +41,30 @@ def significance(frames: Frames, channels: Sequence[Channel], span: Span, column
 
 def excess_energy(frames: Frames, plane: int, span: Span, columns: int) -> Tensor:
     """One plane's mean energy, in units of the noise's and less it: [frame, frequency, time]."""
-    groups = zip(frames.tiling.rows, frames.energies, frames.noise.means, strict=True)
+    return _as_pixels(pooled_energy(frames, plane, "mean", span, columns) - 1, frames, plane)
+
+
+def pooled_energy(frames: Frames, plane: int, pooling: str, span: Span, columns: int) -> Tensor:
+    """One plane's energy over the noise's: [frame, row, column]."""
     parts = [
-        _pool(energy, rows.rate, span, columns, "mean") / mean[:, None] - 1
-        for rows, energy, mean in groups
+        _pool(energy, rows.rate, span, columns, pooling)
+        for rows, energy in zip(frames.tiling.rows, frames.energies, strict=True)
         if rows.plane == plane
     ]
-    return _as_pixels(parts, frames, plane)
+    return torch.cat(parts, dim=1).div_(frames.means[:, frames.tiling.plane_rows(plane), None])
+
+
+def loudest_tiles(frames: Frames) -> Tensor:
+    """The cautious energy of each row's loudest tile in each pixel: [frame, row, column]."""
+    scan, planes = frames.scan, range(len(frames.tiling.qs))
+    parts = [pooled_energy(frames, n, "max", window_in_frame(scan), scan.image_size) for n in planes]
+    return torch.cat(parts, dim=1).div_(frames.cautions[:, None])
+
+
+def gaussian(offsets: Tensor, deviation: Tensor | float) -> Tensor:
+    # Cut off, as denormal numbers make a CPU's products crawl.
+    exponent = (offsets / deviation).square().clamp(max=100)
+    return torch.exp(-exponent / 2) / (deviation * math.sqrt(2 * math.pi))
 
 
 def brightness(significance: Tensor, floor: float) -> Tensor:
@@ -51,6 +72,7 @@ def brightness(significance: Tensor, floor: float) -> Tensor:
     return (significance - floor).clamp_(0, 400).div_(4).log1p_().div_(math.log1p(100))
 
 
+@cache
 def reached_pixels(tiling: Tiling, scan: ScanSettings, plane: int) -> int:
     """How many rows of pixels, from the bottom, the plane's rows cover."""
     rows = tiling.frequencies(plane)
@@ -63,28 +85,19 @@ def reached_pixels(tiling: Tiling, scan: ScanSettings, plane: int) -> int:
 
 def _plane(frames: Frames, plane: int, channel: Channel, span: Span, columns: int) -> Tensor:
     """One plane's significance: [frame, frequency, time]."""
-    parts = []
-    noise = frames.noise
-    groups = zip(frames.tiling.rows, frames.energies, noise.means, noise.cautions, strict=True)
-    for rows, energy, mean, caution in groups:
-        if rows.plane != plane:
-            continue
-        pooled = (
-            _pool(energy, rows.rate, span, columns, channel.pooling) / (mean * caution)[:, None]
-        )
-        tiles = rows.rate * span.duration / columns
-        independent = max(INDEPENDENT_SHARE[channel.pooling] * tiles, 1.0)
-        if channel.pooling == "max":
-            parts.append(pooled - math.log(independent))
-        else:
-            excess = (pooled - 1).clamp_(min=0)
-            parts.append(independent * (excess - excess.log1p()) + excess.clamp(max=1))
-    return _as_pixels(parts, frames, plane)
+    own = frames.tiling.plane_rows(plane)
+    pooled = pooled_energy(frames, plane, channel.pooling, span, columns)
+    pooled /= frames.cautions[own, None]
+    tiles = frames.tiling.rates[own, None] * (span.duration / columns)
+    independent = (INDEPENDENT_SHARE[channel.pooling] * tiles).clamp_(min=1)
+    if channel.pooling == "max":
+        return _as_pixels(pooled.sub_(independent.log()), frames, plane)
+    excess = pooled.sub_(1).clamp_(min=0)
+    return _as_pixels(independent * (excess - excess.log1p()) + excess.clamp(max=1), frames, plane)
 
 
-def _as_pixels(parts: list[Tensor], frames: Frames, plane: int) -> Tensor:
-    weights = _rows_to_pixels(frames.tiling, frames.whitener.scan, plane, frames.white.device)
-    return weights @ torch.cat(parts, dim=1)
+def _as_pixels(rows: Tensor, frames: Frames, plane: int) -> Tensor:
+    return _rows_to_pixels(frames.tiling, frames.scan, plane, rows.device) @ rows
 
 
 def _pool(energy: Tensor, rate: float, span: Span, columns: int, pooling: str) -> Tensor:

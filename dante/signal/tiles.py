@@ -67,9 +67,17 @@ class Tiling:
                 centres = np.array([centre for _, centre in members])
                 first_bins, windows = (part.to(device) for part in _bisquares(centres, q))
                 self.rows.append(Rows(plane, q, centres / duration, rate, first_bins, windows))
+        rates = np.concatenate([[rows.rate] * len(rows.frequencies) for rows in self.rows])
+        self.rates = torch.from_numpy(rates).float().to(device)
+        self.row_frequencies = np.concatenate([rows.frequencies for rows in self.rows])
+        self._planes = np.concatenate([[rows.plane] * len(rows.frequencies) for rows in self.rows])
+
+    def plane_rows(self, plane: int) -> slice:
+        """Where the plane lies among the rows of all groups."""
+        return slice(*np.searchsorted(self._planes, [plane, plane + 1]).tolist())
 
     def frequencies(self, plane: int) -> NDArray[np.float64]:
-        return np.concatenate([rows.frequencies for rows in self.rows if rows.plane == plane])
+        return self.row_frequencies[self.plane_rows(plane)]
 
     def energies(self, white: Tensor) -> Iterator[Tensor]:
         """For each of `rows`, the energy of its tiles: [frame, sample] to [frame, row, tile]."""
