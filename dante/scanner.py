@@ -1,8 +1,10 @@
 """The scan: from one shard's files to scored windows and described events."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,14 +12,16 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dante.detect.calibration import Calibration
+from dante.detect.embed import Embedded, embed
 from dante.detect.encoder import Encoder
-from dante.detect.excess import column_excess
 from dante.detect.score import Scorer
+from dante.detect.workers import side_by_side
 from dante.events.candidate import Candidates
 from dante.events.describe import Descriptions, describe, no_descriptions
 from dante.events.event import Event
-from dante.events.localise import localise
+from dante.events.localise import Localiser
 from dante.profile import FULL_RATE, Profile
+from dante.signal.frames import batches
 from dante.signal.images import Rendered, render
 from dante.strain.checks import Audit, audit_limits
 from dante.strain.ingest import ShardStrain
@@ -34,6 +38,32 @@ class Findings:
     descriptions: Descriptions = field(default_factory=dict)
     spectrum: NDArray[np.float32] = field(default_factory=lambda: np.empty(0, np.float32))
     """Median strain per root hertz, every 1 / fft_length Hz from zero; NaN where unknown."""
+
+
+class Scored(NamedTuple):
+    rendered: Rendered
+    embedded: Embedded
+    patches: Tensor
+    """Their scores: [window, row, column]."""
+    windows: list[Window]
+
+
+class _Found(NamedTuple):
+    number: int
+    """Of the event's window in its batch."""
+    event: Event
+    vector: Tensor | None = None
+    """A candidate's descriptor."""
+
+
+class _Part(NamedTuple):
+    """What is kept of one batch."""
+
+    windows: list[Window]
+    events: list[tuple[Span, Event]]
+    """Each with its window."""
+    descriptions: list[Descriptions]
+    spectra: list[NDArray[np.float64]]
 
 
 class Scanner:
@@ -63,30 +93,21 @@ class Scanner:
         on_scanned: Callable[[float], object] = lambda seconds: None,
     ) -> Findings:
         """Scan all of `strain`. A window that fails `audit` is skipped, and so are its events."""
-        windows: list[Window] = []
-        events: list[tuple[Span, Event]] = []
-        descriptions = [no_descriptions(self.profile)]
-        spectra = []
-        for block in strain.blocks:
-            rendered, scored, patches, tokens = self._score(block)
-            windows += scored
-            for n, localised in self._localise(rendered, scored, patches):
-                found, vectors, live = localised, None, rendered.live[n].cpu()
-                if self.candidates:
-                    found, vectors = self.candidates.make(localised, tokens[n], patches[n], live)
-                events += [(scored[n].span, event) for event in found]
-                if described:
-                    saliency, settings = patches[n].where(live, torch.nan), self.profile.events
-                    descriptions.append(
-                        describe(found, rendered.frames, saliency, settings, self.encoder, vectors)
-                    )
-            spectra.append(rendered.frames.whitener.asd.cpu().numpy())
-            on_scanned(sum(span.duration for span in block.windows))
+        device = self.encoder.device
+        work = list(batches(strain.blocks, self.profile.scan, device))
+        parts = []
+        for part in side_by_side(partial(self._scan_batch, described=described), work, device):
+            on_scanned(sum(window.span.duration for window in part.windows))
+            parts.append(part)
 
+        windows = [window for part in parts for window in part.windows]
         faults = audit({"whitened_rms": np.array([w.whitened_rms for w in windows], dtype=float)})
         failed = {w.span: fault for w, fault in zip(windows, faults, strict=True) if fault}
         windows = [Window(w.span, failed[w.span]) if w.span in failed else w for w in windows]
+        events = [pair for part in parts for pair in part.events]
         kept = [span not in failed for span, _ in events]
+        descriptions = [no_descriptions(self.profile), *(d for p in parts for d in p.descriptions)]
+        spectra = [asd for part in parts for asd in part.spectra]
         return Findings(
             sorted(windows + strain.skipped),
             [event for _, event in compress(events, kept)],
@@ -94,39 +115,65 @@ class Scanner:
             _median_spectrum(spectra, self.profile.scan.fft_length),
         )
 
-    def score(self, block: Block) -> tuple[Rendered, list[Window], Tensor]:
-        """The block's images, its scored windows, and their patch scores [window, row, column]."""
-        return self._score(block)[:3]
-
-    def _score(self, block: Block) -> tuple[Rendered, list[Window], Tensor, Tensor]:
-        """The same, and the tokens [window, row, column, feature]."""
-        self.scorer.calibration.require_fit(self.profile, self.ifo, block.stretch.rate)
-        rendered = render(block, self.profile.scan, self.encoder.device)  # whiten, tile, render
-        tokens = self.encoder.scan_tokens(rendered.images, self.profile.scan)
-        patches = self.scorer.patch_scores(tokens)
+    def score(self, *blocks: Block) -> Scored:
+        """The windows of one block, or of one of `batches`."""
+        rate = blocks[0].stretch.rate
+        self.scorer.calibration.require_fit(self.profile, self.ifo, rate)
+        rendered = render(blocks, self.profile.scan, self.encoder.device)  # whiten, tile, render
+        embedded = embed(rendered, self.encoder)
+        patches = self.scorer.patch_scores(embedded)
         verdicts = self.scorer.judge(patches, rendered.live)
 
         old_p_values: list[float | None] = [None] * len(verdicts)
         old = self.old_scorer
-        if old and block.stretch.rate <= old.calibration.threshold.sample_rate:
-            old_p_values = [v.p_value for v in old.judge(old.patch_scores(tokens), rendered.live)]
-        rows = zip(block.windows, verdicts, rendered.whitened_rms, old_p_values, strict=True)
+        if old and rate <= old.calibration.threshold.sample_rate:
+            old_p_values = [v.p_value for v in old.judge(old.patch_scores(embedded), rendered.live)]
+        rows = zip(rendered.windows, verdicts, rendered.whitened_rms, old_p_values, strict=True)
         windows = [Window(span, None, *v, rms, p) for span, v, rms, p in rows]
-        return rendered, windows, patches, tokens
+        return Scored(rendered, embedded, patches, windows)
 
-    def _localise(
-        self, rendered: Rendered, windows: list[Window], patches: Tensor
-    ) -> Iterator[tuple[int, list[Event]]]:
-        """The events of each window that passes the threshold, with the window's position."""
-        flagged = [number for number, window in enumerate(windows) if window.flagged]
-        if flagged:
-            excess = column_excess(rendered.significance, rendered.frames.tiling, self.profile.scan)
-            for n in flagged:
-                yield n, localise(self.ifo, rendered, n, excess[n], patches[n], self.scorer)
+    def _scan_batch(self, blocks: list[Block], described: bool) -> _Part:
+        scored = self.score(*blocks)
+        found = self._events(scored)
+        fits = {id(whitener): whitener.asd for whitener in scored.rendered.frames.whiteners}
+        return _Part(
+            scored.windows,
+            [(scored.windows[each.number].span, each.event) for each in found],
+            self._describe(found, scored) if described and found else [],
+            [asd.cpu().numpy() for asd in fits.values()],
+        )
+
+    def _events(self, scored: Scored) -> list[_Found]:
+        """Of the windows that pass the threshold."""
+        flagged = [number for number, window in enumerate(scored.windows) if window.flagged]
+        if not flagged:
+            return []
+        localiser = Localiser(self.ifo, scored.rendered, self.scorer.background)
+        found = []
+        for n in flagged:
+            events = localiser.events(n, scored.patches[n])
+            if self.candidates:
+                window = scored.embedded.only([n]), scored.patches[n], scored.rendered.live[n]
+                found.append(_Found(n, *self.candidates.make(events, *window)))
+            else:
+                found += [_Found(n, event) for event in events]
+        return found
+
+    def _describe(self, found: list[_Found], scored: Scored) -> list[Descriptions]:
+        numbers, events, vectors = map(list, zip(*found, strict=True))
+        given = torch.stack(vectors) if self.candidates else None
+        settings, rendered = self.profile.events, scored.rendered
+        saliency = scored.patches.where(rendered.live, torch.nan)[numbers]
+        parts = describe(events, numbers, rendered.frames, settings, self.encoder, given)
+        return [*parts, {"saliency": saliency.half().numpy()}]
 
 
 def _stacked(parts: Sequence[Descriptions], kept: list[bool]) -> Descriptions:
-    return {name: np.concatenate([part[name] for part in parts])[kept] for name in parts[0]}
+    """The first part names all the arrays."""
+    return {
+        name: np.concatenate([part[name] for part in parts if name in part])[kept]
+        for name in parts[0]
+    }
 
 
 def _median_spectrum(spectra: list[NDArray[np.float64]], fft_length: int) -> NDArray[np.float32]:

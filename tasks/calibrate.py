@@ -94,7 +94,7 @@ def _native(job: Job, plan: Plan, ifo: str, labelled: LabelledIndex | None) -> C
 
 def partners_transients(job: Job, plan: Plan, ifo: str) -> Callable[[Block], list[Span]]:
     """For anti-coincidence: the windows around a block in which another detector is not quiet."""
-    from dante.detect.excess import loud_windows
+    from dante.detect.quiet import loud_windows
 
     wanted = job.profile.calibration.anti_coincidence
     partners = [shard for shard in plan.shards if wanted and shard.ifo != ifo]

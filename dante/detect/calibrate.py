@@ -1,6 +1,6 @@
 """Building an index and a threshold from three disjoint sets of quiet windows."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, takewhile
 
@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dante.detect.calibration import Calibration, Threshold, index_hash
+from dante.detect.embed import Embedded, embed
 from dante.detect.encoder import Encoder
-from dante.detect.excess import DETECTOR_LIMITS, SIMULATION_LIMITS, QuietLimits, quiet_windows
-from dante.detect.index import build_index, patch_scores
+from dante.detect.index import build_index
 from dante.detect.labelled import LabelledIndex
+from dante.detect.quiet import quiet_windows
 from dante.detect.score import Background, Scale
-from dante.profile import FULL_RATE, Profile, ScanSettings
+from dante.profile import FULL_RATE, Profile
 from dante.signal.frames import tiling_for
-from dante.signal.images import live_patches, live_pixels, render
+from dante.signal.images import Rendered, live_patches, live_pixels, render
 from dante.strain.checks import audit_limits
 from dante.strain.spans import Span
 from dante.strain.windows import Block
@@ -48,18 +49,15 @@ def calibrate(
     that meets one of its block's `vetoes`.
     """
     settings = profile.calibration
-    limits = DETECTOR_LIMITS if ifo else SIMULATION_LIMITS
 
-    def quiet_tokens(block: Block) -> Tensor:
-        # Simulated windows are independent without a guard time.
-        spacing, vetoed = profile.spacing if ifo else 1, vetoes(block)
-        allowed = [
-            span.start // profile.scan.window % spacing == 0 and not any(map(span.overlaps, vetoed))
-            for span in block.windows
-        ]
-        images = _quiet_images(block, allowed, profile.scan, encoder.device, limits)
-        on_quiet(len(images))
-        return encoder.scan_tokens(images, profile.scan)
+    def usable(block: Block) -> Embedded:
+        """The block's windows that are whole, sound, quiet and allowed."""
+        rendered = render([block], profile.scan, encoder.device)
+        numbers = list(range(len(block.windows)))
+        if ifo:  # simulated windows are all that, and independent without a guard time
+            numbers = _usable_windows(rendered, profile, vetoes(block))
+        on_quiet(len(numbers))
+        return embed(rendered, encoder, numbers)
 
     def blocks(count: Callable[[], int], fewest: int, most: int) -> Iterator[Block]:
         for number, sample in enumerate(samples):
@@ -68,18 +66,23 @@ def calibrate(
             at_rate = (block for block in sample() if block.stretch.rate == rate)
             yield from takewhile(lambda _: count() < most, at_rate)
 
-    tokens: list[Tensor] = []
     used: set[Span] = set()
-    # A little more than its share of the blocks, so that the index is not the first to run short.
-    stride = max(int(0.85 * settings.fewest_windows / settings.index_windows[0]), 2)
-    for block in islice(blocks(lambda: len(tokens), *settings.index_windows), 0, None, stride):
-        used.add(block.windows[0])
-        tokens.extend(quiet_tokens(block))
-    index_windows = len(tokens)
+    index_windows = 0
+
+    def index_tokens() -> Iterator[Tensor]:
+        nonlocal index_windows
+        # A little over its share of the blocks, so that the index is not the first to run short.
+        stride = max(int(0.85 * settings.fewest_windows / settings.index_windows[0]), 2)
+        every_block = blocks(lambda: index_windows, *settings.index_windows)
+        for block in islice(every_block, 0, None, stride):
+            used.add(block.windows[0])
+            tokens = usable(block).tokens
+            index_windows += len(tokens)
+            yield tokens
+
+    indexes = [summarise(index_tokens(), settings.centroids, profile)]
     if index_windows < settings.index_windows[0]:
         return None
-    indexes = [summarise(tokens, settings.centroids, profile)]
-    tokens.clear()
     if labelled:
         indexes.append(torch.from_numpy(labelled.centroids).to(encoder.device))
 
@@ -91,8 +94,8 @@ def calibrate(
 
     for block in blocks(lambda: len(smaller()), *settings.background_windows):
         if block.windows[0] not in used:
-            quiet = quiet_tokens(block)
-            maps = [patch_scores(quiet, centroids.float()).cpu() for centroids in indexes]
+            quiet = usable(block)
+            maps = [quiet.scores(centroids.float()) for centroids in indexes]
             smaller().extend(torch.stack(maps, dim=1))  # [window, index, row, column]
     if len(smaller()) < settings.background_windows[0]:
         return None
@@ -107,24 +110,24 @@ def calibrate(
     return replace(calibration(1), classes=labelled.classes, native=native) if labelled else native
 
 
-def summarise(windows: list[Tensor], size: int, profile: Profile) -> Tensor:
-    """`size` centroids of the windows' patch tokens, or all of their CLS tokens as they are."""
-    tokens = torch.cat([window.flatten(0, -2) for window in windows])
+def summarise(parts: Iterable[Tensor], size: int, profile: Profile) -> Tensor:
+    """`size` centroids of patch tokens, or all CLS tokens as they are. Parts are [..., feature]."""
     if profile.scan.tokens == "cls":
-        return tokens.half()
-    return build_index([tokens], size, profile.calibration.seed)
+        tokens = [part.flatten(0, -2) for part in parts]
+        return torch.cat(tokens or [torch.empty(0)]).half()
+    return build_index(parts, size, profile.calibration.seed)
 
 
-def _quiet_images(
-    block: Block, allowed: list[bool], scan: ScanSettings, device: torch.device, limits: QuietLimits
-) -> Tensor:
-    """The images of the block's `allowed` windows that are whole, sound and quiet."""
-    rendered = render(block, scan, device)
+def _usable_windows(rendered: Rendered, profile: Profile, vetoed: Sequence[Span]) -> list[int]:
+    window = profile.scan.window
     faults = audit_limits({"whitened_rms": np.array(rendered.whitened_rms)})
-    whole = [span.duration == scan.window for span in block.windows]
-    sound = [not fault for fault in faults]
-    tests = zip(allowed, whole, sound, quiet_windows(rendered, scan, limits), strict=True)
-    return rendered.images[list(map(all, tests))]
+    verdicts = zip(rendered.windows, faults, quiet_windows(rendered), strict=True)
+    return [
+        number
+        for number, (span, fault, quiet) in enumerate(verdicts)
+        if span.duration == window and quiet and not fault
+        if span.start // window % profile.spacing == 0 and not any(map(span.overlaps, vetoed))
+    ]
 
 
 def _state_threshold(
@@ -142,8 +145,8 @@ def _state_threshold(
     background = Background(maps, settings)
 
     def scale(rate: int, seconds: float) -> Scale:
-        tiling = tiling_for(scan, rate, torch.device("cpu"))
-        live = live_pixels(tiling, [Span(0, seconds)], scan)
+        cpu = torch.device("cpu")
+        live = live_pixels(tiling_for(scan, rate, cpu), [Span(0, seconds)], scan, cpu)
         return background.scale(live_patches(live, scan)[0])
 
     whole = scale(rate, scan.window)

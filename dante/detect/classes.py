@@ -40,5 +40,5 @@ def build_labelled_index(
 
 def _live_tokens(block: Block, scan: ScanSettings, encoder: Encoder) -> Tensor:
     """[token, feature]."""
-    rendered = render(block, scan, encoder.device)
+    rendered = render([block], scan, encoder.device)
     return encoder.scan_tokens(rendered.images, scan)[rendered.live]

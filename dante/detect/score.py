@@ -11,7 +11,7 @@ from torch import Tensor
 
 from dante.detect.bootstrap import block_interval
 from dante.detect.calibration import Calibration
-from dante.detect.index import patch_scores
+from dante.detect.embed import Embedded
 from dante.profile import CalibrationSettings
 
 
@@ -105,15 +105,16 @@ class Scorer:
         self.centroids = torch.from_numpy(calibration.centroids).to(device, torch.float32)
         self.background = Background(calibration.background, settings)
 
-    def patch_scores(self, tokens: Tensor) -> Tensor:
-        """[window, row, column, feature] to [window, row, column], on the CPU."""
-        return patch_scores(tokens, self.centroids).cpu()
+    def patch_scores(self, embedded: Embedded) -> Tensor:
+        """[window, row, column], on the CPU."""
+        return embedded.scores(self.centroids)
 
     def judge(self, patches: Tensor, live: Tensor) -> list[Verdict]:
         """Each window against quiet ones with the same patches live; both [window, row, column]."""
         verdicts = []
-        for window, mask in zip(patches, live.cpu(), strict=True):
+        masks, counts = live.unique_consecutive(dim=0, return_counts=True)
+        for mask, windows in zip(masks, patches.split(counts.tolist()), strict=True):
             scale = self.background.scale(mask)
-            score = float(scale.score(window))
-            verdicts.append(Verdict(score, scale.threshold, scale.p_value(score)))
+            scores = scale.score(windows).tolist()
+            verdicts += [Verdict(score, scale.threshold, scale.p_value(score)) for score in scores]
         return verdicts

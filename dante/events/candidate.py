@@ -6,6 +6,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from dante.detect.embed import Embedded
 from dante.detect.score import Scorer
 from dante.events.event import Event
 from dante.profile import Profile
@@ -30,15 +31,15 @@ class Candidates:
         self.native = Scorer(native, profile.calibration, device) if native else finder
 
     def make(
-        self, events: Sequence[Event], tokens: Tensor, patches: Tensor, live: Tensor
-    ) -> tuple[list[Event], Tensor]:
-        """A window's one candidate, at the loudest of its `events`, and its vector [1, feature].
+        self, events: Sequence[Event], window: Embedded, patches: Tensor, live: Tensor
+    ) -> tuple[Event, Tensor]:
+        """A window's one candidate, at the loudest of its `events`, and its vector [feature].
 
-        `tokens` is [row, column, feature]; the finder's `patches` and `live` are [row, column].
+        The finder's `patches` and `live` are [row, column].
         """
         (found,) = self.finder.judge(patches[None], live[None])
         scale = self.native.background.scale(live)
-        rescored = float(scale.score(self.native.patch_scores(tokens)))
+        rescored = float(scale.score(self.native.patch_scores(window)[0]))
         event = replace(
             max(events, key=lambda event: event.snr),
             score=found.score,
@@ -46,12 +47,12 @@ class Candidates:
             native_score=rescored,
             verdict=verdict(rescored, scale.interval),
         )
-        vector = mil_vector(tokens, patches, live, max(self.profile.calibration.top_k))
+        vector = mil_vector(window.tokens[0], patches, live, max(self.profile.calibration.top_k))
         if labelled := self.finder.calibration.labelled:
             label, cosine = labelled.nearest(vector.numpy())
             known = cosine >= self.profile.events.known_cosine
             event = replace(event, nearest_class=label, class_cosine=cosine, known_class=known)
-        return [event], vector[None]
+        return event, vector
 
 
 def verdict(score: float, interval: tuple[float, float]) -> str:

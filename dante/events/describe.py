@@ -1,6 +1,6 @@
 """What an event looks like: its descriptor, and what is kept of its strain."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -9,10 +9,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from dante.detect.encoder import TOKEN_SIZE, Encoder
-from dante.detect.excess import column_excess, find_bursts
+from dante.events.bursts import column_excess, find_bursts
 from dante.events.event import Event
 from dante.events.portraits import portraits
-from dante.profile import FULL_RATE, PATCH_SIZE, Channel, EventSettings, Profile
+from dante.profile import FULL_RATE, PATCH_SIZE, Channel, EventSettings, Profile, ScanSettings
 from dante.signal.frames import Frames
 from dante.signal.images import window_significance
 from dante.signal.render import brightness, significance
@@ -20,13 +20,14 @@ from dante.strain.spans import Span, merge
 
 VIEW_SIZE = 112
 CLIP_SECONDS = 1
+EVENTS_AT_ONCE = {"cpu": 3, "cuda": 64}
 
 Descriptions = dict[str, NDArray[np.generic]]
 """Arrays with a row for each event, by name."""
 
 
 def no_descriptions(profile: Profile) -> Descriptions:
-    """The names, shapes and types of what `describe` gives."""
+    """The names, shapes and types of what is kept of each event."""
     settings, patches = profile.events, profile.scan.grid
     views = len(settings.view_seconds)
     parts = 1 if settings.descriptor == "mil" else 1 + len(settings.portrait_seconds)
@@ -40,52 +41,51 @@ def no_descriptions(profile: Profile) -> Descriptions:
 
 def describe(
     events: Sequence[Event],
+    numbers: Sequence[int],
     frames: Frames,
-    saliency: Tensor,
     settings: EventSettings,
     encoder: Encoder,
     descriptors: Tensor | None = None,
-) -> Descriptions:
-    """Describe events of one window, which is in the block of `frames`.
+) -> Iterator[Descriptions]:
+    """Describe events, a few at a time. Each lies in the one of `frames` with its number.
 
     descriptors: unit vectors, of portraits unless they are given. views: brightness from 0 to 255
     in the plane of the event's peak, [event, view, frequency, time]. clips: whitened strain.
     All are centred on the peak.
-    saliency: the window's patch scores, [event, frequency, time]; NaN where strain is absent.
     """
-    centred = frames.centred_on([event.time for event in events])
-    singles = [(centred[number : number + 1], event) for number, event in enumerate(events)]
-    if descriptors is None:
-        descriptors = _of_portraits(singles, settings, encoder)
-
-    views = torch.cat([_views(frame, event, settings) for frame, event in singles])
-    first = (centred.white.shape[1] - CLIP_SECONDS * FULL_RATE) // 2
-    clips = centred.white[:, first : first + CLIP_SECONDS * FULL_RATE]
-    largest = torch.finfo(torch.float16).max
-    return {
-        "descriptors": descriptors.half().cpu().numpy(),
-        "views": (255 * views).round().byte().cpu().numpy(),
-        "clips": clips.clamp(-largest, largest).half().cpu().numpy(),
-        "saliency": saliency.half().repeat(len(events), 1, 1).numpy(),
-    }
+    size = EVENTS_AT_ONCE[encoder.device.type]
+    for part in (slice(first, first + size) for first in range(0, len(events), size)):
+        centred = frames.centred_on(numbers[part], [event.time for event in events[part]])
+        if descriptors is None:
+            vectors = _of_portraits(centred, events[part], settings, encoder)
+        else:
+            vectors = descriptors[part]
+        first = (centred.white.shape[1] - CLIP_SECONDS * FULL_RATE) // 2
+        clips = centred.white[:, first : first + CLIP_SECONDS * FULL_RATE]
+        largest = torch.finfo(torch.float16).max
+        yield {
+            "descriptors": vectors.half().cpu().numpy(),
+            "views": (255 * _views(centred, events[part], settings)).round().byte().cpu().numpy(),
+            "clips": clips.clamp(-largest, largest).half().cpu().numpy(),
+        }
 
 
 def _of_portraits(
-    singles: list[tuple[Frames, Event]], settings: EventSettings, encoder: Encoder
+    centred: Frames, events: Sequence[Event], settings: EventSettings, encoder: Encoder
 ) -> Tensor:
     """The descriptors of events, each in the middle of its frame: [event, feature]."""
-    images = torch.cat([portraits(frame, _extent(frame, e), settings) for frame, e in singles])
+    excesses = column_excess(window_significance(centred), centred.tiling, centred.scan)
+    extents = [_extent(*pair, centred.scan) for pair in zip(events, excesses, strict=True)]
+    images = portraits(centred, extents, settings).flatten(0, 1)
     tokens = encoder.tokens(images, settings.depth).flatten(1, 2)
     weights = functional.avg_pool2d(images, PATCH_SIZE).mean(1).flatten(1).square()
     # The offset gives an all-black portrait the mean of its tokens.
     means = functional.normalize(((weights[..., None] + 1e-12) * tokens).sum(1), dim=-1, eps=1e-20)
-    return functional.normalize(means.reshape(len(singles), -1), dim=-1)
+    return functional.normalize(means.reshape(len(events), -1), dim=-1)
 
 
-def _extent(frame: Frames, event: Event) -> Span:
+def _extent(event: Event, excess: NDArray[np.float32], scan: ScanSettings) -> Span:
     """Seconds from the peak that the event fills, also beyond the end of its window."""
-    scan = frame.whitener.scan
-    (excess,) = column_excess(window_significance(frame, scan), frame.tiling, scan)
     bursts = (
         Span(*((column / scan.image_size - 0.5) * scan.window for column in burst.columns))
         for burst in find_bursts(excess, scan)
@@ -95,14 +95,17 @@ def _extent(frame: Frames, event: Event) -> Span:
     return whole
 
 
-def _views(frame: Frames, event: Event, settings: EventSettings) -> Tensor:
-    """Brightness around the frame's middle: [1, view, frequency, time]."""
-    scan = frame.whitener.scan
+def _views(centred: Frames, events: Sequence[Event], settings: EventSettings) -> Tensor:
+    """Brightness around each frame's middle: [event, view, frequency, time]."""
+    scan = centred.scan
     middle = Span(scan.frame / 2, scan.frame / 2)
-    plane = Channel((frame.tiling.qs.index(event.q),))
+    planes = [centred.tiling.qs.index(event.q) for event in events]
+    distinct = sorted(set(planes))
+    channels = [Channel((plane,)) for plane in distinct]
+    own = range(len(events)), [distinct.index(plane) for plane in planes]
     views = [
-        significance(frame, [plane], middle.padded(seconds / 2), scan.image_size)
+        significance(centred, channels, middle.padded(seconds / 2), scan.image_size)[own]
         for seconds in settings.view_seconds
     ]
-    pixels = brightness(torch.cat(views, dim=1), settings.floor)
-    return functional.adaptive_max_pool2d(pixels, VIEW_SIZE)
+    pixels = functional.adaptive_max_pool2d(torch.stack(views, dim=1), VIEW_SIZE)
+    return brightness(pixels, settings.floor)

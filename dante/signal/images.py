@@ -66,12 +66,16 @@ def window_significance(frames: Frames) -> Tensor:
     return significance(frames, scan.channels, window_in_frame(scan), scan.image_size)
 
 
+def brightest_channel(pixels: Tensor, scan: ScanSettings) -> Tensor:
+    """With its bonus: [window, channel, frequency, time] to [window, frequency, time]."""
+    bonuses = pixels.new_tensor([channel.bonus for channel in scan.channels])
+    return (pixels + bonuses[:, None, None]).amax(1)
+
+
 def _peaks(pixels: Tensor, boxes: Tensor, frames: Frames) -> Tensor:
-    bonuses = pixels.new_tensor([channel.bonus for channel in frames.scan.channels])
-    rows = box_bank(frames.tiling, frames.scan, pixels.device).pixel_rows
     tops = summits(boxes)
-    brightest = (pixels + bonuses[:, None, None]).amax(1)
-    return brightest.scatter_reduce_(1, rows[:, None].expand_as(tops), tops, "amax")
+    rows = box_bank(frames.tiling, frames.scan, pixels.device).pixel_rows[:, None].expand_as(tops)
+    return brightest_channel(pixels, frames.scan).scatter_reduce_(1, rows, tops, "amax")
 
 
 def live_pixels(

@@ -54,6 +54,7 @@ class Tiling:
         device: torch.device,
     ) -> None:
         self.duration = duration
+        self.band = band[0], min(band[1], nyquist)
         step = 2 * math.sqrt(mismatch / 3)
         self.qs = _log_spaced(*q_range, step * math.sqrt(2)).tolist()
         self.rows: list[Rows] = []
@@ -75,6 +76,12 @@ class Tiling:
     def plane_rows(self, plane: int) -> slice:
         """Where the plane lies among the rows of all groups."""
         return slice(*np.searchsorted(self._planes, [plane, plane + 1]).tolist())
+
+    def group_of(self, row: int) -> tuple[int, int]:
+        """Which of `rows` holds this row of all groups, and where."""
+        firsts = np.cumsum([0, *(len(rows.frequencies) for rows in self.rows)])
+        group = int(np.searchsorted(firsts, row, side="right")) - 1
+        return group, int(row - firsts[group])
 
     def frequencies(self, plane: int) -> NDArray[np.float64]:
         return self.row_frequencies[self.plane_rows(plane)]

@@ -1,0 +1,40 @@
+"""Which windows are quiet, by an excess-power test that needs neither encoder nor index."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import torch
+
+from dante.profile import ScanSettings
+from dante.signal.boxes import box_bank
+from dante.signal.frames import batches
+from dante.signal.images import Rendered, brightest_channel, render
+from dante.strain.spans import Span
+from dante.strain.windows import Block
+
+QUIET_LIMIT = 21.5
+"""Significance that Gaussian noise reaches in about one 32 s window in a thousand.
+
+Lower would cut the noise's own tail; higher would let faint glitches raise a threshold.
+"""
+
+
+def quiet_windows(rendered: Rendered) -> list[bool]:
+    """Whether no tile and no box of each window stands out."""
+    frames, boxes = rendered.frames, rendered.boxes
+    bonuses = box_bank(frames.tiling, frames.scan, boxes.device).bonuses
+    # A line that lasts all through the window is part of the noise.
+    passing = boxes.amax(-1) - 3 * (boxes.median(-1).values - bonuses)
+    tiles = brightest_channel(rendered.significance, frames.scan).amax((1, 2))
+    return (torch.maximum(tiles, passing.amax(1)) < QUIET_LIMIT).tolist()
+
+
+def loud_windows(blocks: Iterable[Block], scan: ScanSettings, device: torch.device) -> list[Span]:
+    """The windows of `blocks` that are not quiet."""
+    scan = replace(scan, rendering="significance")  # the cheaper image, as neither is looked at
+    loud = []
+    for batch in batches(blocks, scan, device):
+        rendered = render(batch, scan, device)
+        verdicts = zip(rendered.windows, quiet_windows(rendered), strict=True)
+        loud += [span for span, quiet in verdicts if not quiet]
+    return loud
