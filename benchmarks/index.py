@@ -28,7 +28,9 @@ def main() -> None:
     options = parser.parse_args()
     encoder = Encoder(choose_device(options.device))
     blocks = (
-        embed(render(simulated_blocks(number, DEFAULT), DEFAULT.scan, encoder.device), encoder).tokens
+        embed(
+            render(simulated_blocks(number, DEFAULT), DEFAULT.scan, encoder.device), encoder
+        ).tokens
         for number in count()
     )
     held_out = torch.cat(list(islice(blocks, HELD_OUT_BLOCKS)))
@@ -53,7 +55,9 @@ def main() -> None:
     print(f"peak memory at its end: {peak_memory():.2f} GB")
     print(f"{options.windows} windows, simulated, encoded and summarised in {seconds:.0f} s")
     for name, centroids in (("DANTE", ours), ("MiniBatchKMeans", theirs)):
-        print(f"{name:16} mean distance of fresh tokens {patch_scores(held_out, centroids).mean():.6f}")
+        print(
+            f"{name:16} mean distance of fresh tokens {patch_scores(held_out, centroids).mean():.6f}"
+        )
 
 
 def peak_memory() -> float:

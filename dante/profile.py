@@ -7,7 +7,7 @@ from typing import Literal
 from dante.errors import DanteError
 from dante.hashing import value_hash
 
-METHOD_VERSION = 1
+METHOD_VERSION = 2
 """Raise this when a change to the code changes results: stored work is then made again."""
 
 FULL_RATE = 4096
@@ -67,22 +67,22 @@ class ScanSettings:
     q_range: tuple[float, float] = (4.0, 64.0)
     mismatch: float = 0.2
     channels: tuple[Channel, Channel, Channel] = (
-        Channel((0, 1)),
-        Channel((2,), "mean"),
-        Channel((3,)),
+        Channel((0, 1), bonus=2.5),
+        Channel((2,), "mean", bonus=-9.0),  # the boxes do its work better
+        Channel((3,), bonus=1.0),
     )
     image_size: int = 224
     floor: float = 3.0
     """Significance below which a pixel is black."""
     boxes: tuple[Box, ...] = (
         Box(0.3, 0.0),
-        Box(1.9, 0.0),
-        Box(0.12, 0.2),
-        Box(0.3, 0.5),
-        Box(0.12, 1.2),
-        Box(0.75, 1.2),
+        Box(1.9, 0.0, bonus=3.5),
+        Box(0.12, 0.2, bonus=2.5),
+        Box(0.3, 0.5, bonus=5.0),
+        Box(0.12, 1.2, bonus=5.0),
+        Box(0.75, 1.2, bonus=7.0),
     )
-    brightness_weight: float = 1.0
+    brightness_weight: float = 2.0
     """Of a patch's brightest pixel or box, beside its distance from the index, in its score."""
     depth: int = 1
     """Encoder blocks, of 12."""
@@ -138,10 +138,10 @@ class ScanSettings:
 class CalibrationSettings:
     """How scores and thresholds are made. Sizes count quiet windows."""
 
-    top_k: tuple[int, ...] = (1, 4, 16, 68)
+    top_k: tuple[int, ...] = (1, 4)
     false_alarm_rate: float = 0.01
     """Share of quiet windows that pass the threshold."""
-    centroids: int = 1216
+    centroids: int = 256
     index_windows: tuple[int, int] = (100, 300)
     """The fewest that will do, and the most that are used."""
     background_windows: tuple[int, int] = (500, 2500)
@@ -270,6 +270,7 @@ PAPER = Profile(
     ),
     CalibrationSettings(
         top_k=(68,),
+        centroids=1216,
         simulated_windows="fewest",
         guard=32,
         anti_coincidence=True,

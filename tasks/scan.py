@@ -25,12 +25,14 @@ def scan_shard(job: Job, shard: Shard, calibration: Path, reference: Path | None
 
     def write(folder: Path) -> None:
         from dante.scanner import Scanner
+        from dante.studies.spot_check import spot_check
 
         strain = ingest(job.source, shard, job.profile.scan, audit_windows)
         with computing:
             scanner = Scanner(shard.ifo, job.profile, job.encoder(), *calibrations)
             findings = scanner.scan(strain, audit_windows)
-        write_shard(folder, shard.ifo, findings, scanner.encoder.device.type)
+            injections = spot_check(scanner, strain, findings.windows)
+        write_shard(folder, shard.ifo, findings, injections, scanner.encoder.device.type)
 
     folder = _shard_folder(job, shard, calibrations)
     scanned = job.store.ensure(folder, write)

@@ -13,8 +13,8 @@ from dante.detect import calibrate as calibrating
 from dante.detect import weights
 from dante.detect.calibration import Calibration
 from dante.detect.encoder import IMAGENET_DEVIATION, IMAGENET_MEAN, choose_device
-from dante.detect.excess import quiet_windows
 from dante.detect.gaussian import SHIPPED, simulated_blocks
+from dante.detect.quiet import quiet_windows
 from dante.errors import DanteError
 from dante.profile import DEFAULT, NAMED, CalibrationSettings, Profile, ScanSettings
 from dante.scanner import Scanner
@@ -70,7 +70,7 @@ def test_the_gaussian_reference_has_not_drifted(scanner):
     shipped = Calibration.load(SHIPPED / "default")
     assert shipped.threshold.profile_hash == DEFAULT.calibration_hash
     # The first block built the index, and the second starts the background.
-    _, _, patches = scanner.score(*simulated_blocks(1, DEFAULT))
+    patches = scanner.score(*simulated_blocks(1, DEFAULT)).patches
     np.testing.assert_allclose(patches, shipped.background[:8], atol=5e-4)
 
 
@@ -93,7 +93,7 @@ def test_faint_glitches_are_not_quiet():
     comb = Glitch("comb", T0 + 112, 21, harmonic_comb(np.random.default_rng(0)))
     data = strain(-8, 264, [blip(48, snr=9), comb])
     (block,) = plan_blocks([data], Span(T0, T0 + 256), DEFAULT.scan)
-    quiet = quiet_windows(render(block, DEFAULT.scan, torch.device("cpu")), DEFAULT.scan)
+    quiet = quiet_windows(render([block], DEFAULT.scan, torch.device("cpu")))
     assert np.flatnonzero(~np.array(quiet)).tolist() == [1, 3]
 
 
@@ -128,9 +128,9 @@ def test_index_threshold_and_held_out_windows_are_disjoint_and_quiet(encoder, mo
     samples = [partial(plan_blocks, [data], Span(T0, T0 + 1024), profile.scan)]
     rendered = []
 
-    def record(block, *arguments):
-        rendered.extend(block.windows)
-        return render(block, *arguments)
+    def record(blocks, *arguments):
+        rendered.extend(span for block in blocks for span in block.windows)
+        return render(blocks, *arguments)
 
     monkeypatch.setattr(calibrating, "render", record)
     made = calibrating.calibrate(samples, "H1", 4096, profile, encoder, allowance=1).threshold

@@ -13,8 +13,8 @@ from helpers import T0, blip, scan_stretch, strain, write_strain
 from dante import DanteError, open_release
 from dante.detect import calibrate as calibrating
 from dante.detect.bootstrap import block_interval
-from dante.detect.excess import quiet_windows
 from dante.detect.gaussian import simulate_reference
+from dante.detect.quiet import quiet_windows
 from dante.events.candidate import mil_vector, verdict
 from dante.families.examples import choose_examples
 from dante.profile import CLS, NAMED, PAPER
@@ -87,7 +87,7 @@ def test_tokens_come_back_with_frequency_first(encoder):
     scan = replace(PAPER.scan, depth=1, context=32)
     data = strain(-4, 36, [blip(28, snr=60, frequency=40, q=30)])
     (block,) = plan_blocks([data], Span(T0, T0 + 32), scan)
-    images = render(block, scan, CPU).images
+    images = render([block], scan, CPU).images
     time, frequency = divmod(int(images[0, 0].argmax()), 518)
     assert (time // 14, frequency // 14) == (32, 6)
     (tokens,) = encoder.scan_tokens(images, scan)
@@ -103,7 +103,7 @@ def test_what_short_slow_strain_lacks_looks_like_noise_and_is_masked():
     times, frequencies = (slice(45, 100), slice(110, None)), (slice(0, 180), slice(205, None))
     medians = [float(energy[time, band].median()) for time in times for band in frequencies]
     np.testing.assert_allclose(medians, 1.1, atol=0.2)
-    (live,) = render(block, PAPER.scan, CPU).live
+    (live,) = render([block], PAPER.scan, CPU).live
     assert live.any(0).nonzero().flatten().tolist() == list(range(5, 16))
     assert live.any(1).nonzero().flatten().tolist() == list(range(29))
 
@@ -113,7 +113,7 @@ def test_the_cls_score_is_the_largest_cosine_to_a_reference_window(encoder):
     reference = simulate_reference(profile, encoder)
     assert len(reference.centroids) == reference.threshold.index_windows
     scanner, data = Scanner("H1", profile, encoder, reference), strain(-8, 16, [blip(4, snr=100)])
-    rendered, _, patches = scanner.score(*plan_blocks([data], Span(T0, T0 + 8), profile.scan))
+    rendered, _, patches, _ = scanner.score(*plan_blocks([data], Span(T0, T0 + 8), profile.scan))
     normalised = (rendered.images - encoder._mean) / encoder._deviation
     hidden = encoder.model(normalised, output_hidden_states=True).hidden_states[1]
     token = torch.nn.functional.normalize(encoder.model.layernorm(hidden)[:, 0])
@@ -147,10 +147,10 @@ def test_native_windows_keep_the_guard_time_and_avoid_vetoes(encoder, monkeypatc
     samples = [partial(plan_blocks, [strain(-8, 392)], Span(T0, T0 + 384), profile.scan)]
     veto, used = Span(T0 + 40, T0 + 70), []
 
-    def render_times(block, *arguments):
+    def render_times(blocks, *arguments):
         """Each image holds its window's time, by which it is known when it is encoded."""
-        rendered = render(block, *arguments)
-        rendered.images[:, 0, 0, 0] = torch.tensor([(w.start - T0) / 512 for w in block.windows])
+        rendered = render(blocks, *arguments)
+        rendered.images[:, 0, 0, 0] = torch.tensor([(w.start - T0) / 512 for w in rendered.windows])
         return rendered
 
     def record(images, scan, encode=encoder.scan_tokens):
@@ -199,7 +199,7 @@ def test_short_windows_tell_quiet_time_and_localise(encoder):
     profile = reduced(NAMED["4s"], context=32)
     data = strain(-8, 72, [blip(41.3, snr=15)])
     blocks = plan_blocks([data], Span(T0, T0 + 64), profile.scan)
-    quiet = [quiet_windows(render(block, profile.scan, CPU), profile.scan) for block in blocks]
+    quiet = [quiet_windows(render([block], profile.scan, CPU)) for block in blocks]
     assert [set(windows) for windows in quiet] == [{True}, {False}]
     scanner = Scanner("H1", profile, encoder, simulate_reference(profile, encoder))
     found = scan_stretch(scanner, data, Span(T0 + 40, T0 + 44), described=True)

@@ -68,7 +68,7 @@ def test_tile_energies_agree_with_gwpy(series):
 
 def rendered(stretch, start, end):
     (block,) = plan_blocks([stretch], Span(T0 + start, T0 + end), SCAN)
-    return render(block, SCAN, CPU)
+    return render([block], SCAN, CPU)
 
 
 def test_whitened_noise_has_unit_variance_and_a_flat_floor():

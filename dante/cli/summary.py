@@ -35,6 +35,7 @@ def print_release(release: Release, is_new: bool) -> None:
     if reference := release.provenance["reference"]:
         new = release.families.filter(status="new")["family_id"]
         console.print(printable(f"New since {reference['name']}: {', '.join(new) or 'no family'}."))
+    console.print(_sensitivity(release.table("sensitivity")))
     console.print(f"Report: {release.path / 'report' / 'index.html'}", soft_wrap=True)
 
 
@@ -69,6 +70,14 @@ def print_detectors(
             "Gaussian: the threshold comes from simulated noise, and real noise passes it more "
             "often than the nominal share of windows. A run on enough quiet time makes its own."
         )
+
+
+def _sensitivity(table: pl.DataFrame) -> str:
+    if table.is_empty():
+        return "Sensitivity: not measured, as the run is too small to pay for injections."
+    totals = table.group_by("snr").agg(pl.sum("found", "injected")).sort("snr")
+    points = (f"{found} of {made} at SNR {snr:g}" for snr, found, made in totals.iter_rows())
+    return f"Injections found: {', '.join(points)}."
 
 
 def _table(first: str, *others: str) -> Table:

@@ -23,7 +23,9 @@ def side_by_side(
         yield from map(function, items)
         return
     try:
-        with ThreadPoolExecutor(workers, "scan", torch.set_num_threads, (threads // workers,)) as pool:
+        with ThreadPoolExecutor(
+            workers, "scan", torch.set_num_threads, (threads // workers,)
+        ) as pool:
             yield from pool.map(function, items)
     finally:
         torch.set_num_threads(threads)  # threads that start later inherit the last setting

@@ -116,7 +116,9 @@ def _noise_deviation(frequencies: Tensor, qs: Tensor, blur: Tensor, scan: ScanSe
     """Of smoothed unit-mean energy, from the tiles under the kernel: [..., plane, row, 1]."""
     kernel_width = 2 * math.sqrt(math.pi)
     bandwidths = math.sqrt(11) * frequencies[:, None] / qs[:, None, None]
-    hertz = frequencies[:, None] * kernel_width * BLUR * math.log(scan.band[1] / scan.band[0]) / SIZE
+    hertz = (
+        frequencies[:, None] * kernel_width * BLUR * math.log(scan.band[1] / scan.band[0]) / SIZE
+    )
     in_time, in_frequency = kernel_width * blur * bandwidths, hertz / bandwidths
     return ((1 + in_time**2) * (1 + in_frequency**2)) ** -0.25
 

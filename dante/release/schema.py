@@ -117,6 +117,16 @@ TABLES = {
         Column("stability", "number", "Mean adjusted Rand index of the stretch's bootstraps"),
         Column("resolved_by", "string", "For an unverifiable event, the local one that is like it"),
     ),
+    "sensitivity": (
+        IFO,
+        Column("shape", "string", "Simulated waveform, added to the detector's quiet strain"),
+        Column("snr", "number", "Its optimal SNR"),
+        Column("injected", "integer", "Injections"),
+        Column("found", "integer", "Those in a window that passed the threshold"),
+        Column("recall", "number", "Their share"),
+        Column("recall_low", "number", "Lower end of its 95% Wilson interval"),
+        Column("recall_high", "number", "Upper end"),
+    ),
     "shards": (
         IFO,
         Column("start", "number", "GPS start", "s"),

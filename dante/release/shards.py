@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from dante.events.event import join_parts
 from dante.release.schema import polars_schema
+from dante.release.sensitivity import INJECTIONS, sensitivity_table
 from dante.release.tables import event_table, table_events, window_table
 from dante.strain.plan import Plan
 from dante.strain.windows import Window
@@ -20,7 +21,10 @@ if TYPE_CHECKING:
 EVENT_ARRAYS = ("descriptors", "views", "clips", "saliency")
 
 
-def write_shard(folder: Path, ifo: str, findings: "Findings", device: str) -> None:
+def write_shard(
+    folder: Path, ifo: str, findings: "Findings", injections: Sequence[tuple[Any, ...]], device: str
+) -> None:
+    pl.DataFrame(injections, INJECTIONS, orient="row").write_parquet(folder / "injections.parquet")
     (folder / "device").write_text(device)
     window_table(ifo, findings.windows).write_parquet(folder / "windows.parquet")
     event_table(findings.events).write_parquet(folder / "events.parquet")
@@ -41,15 +45,16 @@ class FinishedShards:
 
     def __init__(self, plan: Plan, folders: Sequence[Path]) -> None:
         self.folders = folders
-        windows, parts = (
+        windows, parts, injections = (
             [pl.read_parquet(folder / f"{name}.parquet", glob=False) for folder in folders]
-            for name in ("windows", "events")
+            for name in ("windows", "events", "injections")
         )
         rows = [
             (shard.ifo, *shard.span, folder.name, (folder / "device").read_text())
             for shard, folder in zip(plan.shards, folders, strict=True)
         ]
         self._table = pl.DataFrame(rows, polars_schema("shards"), orient="row")
+        self._sensitivity = sensitivity_table(pl.concat(injections))
         self.windows = all_windows(plan, windows)
         joined = join_parts(table_events(pl.concat(parts)))
         self._events = event_table([event for _, event in joined])
@@ -60,7 +65,12 @@ class FinishedShards:
 
     def write(self, folder: Path) -> None:
         """Write the tables and arrays into the folder of a release."""
-        tables = {"windows": self.windows, "shards": self._table, "events": self._events}
+        tables = {
+            "windows": self.windows,
+            "shards": self._table,
+            "events": self._events,
+            "sensitivity": self._sensitivity,
+        }
         for name, table in tables.items():
             table.write_parquet(folder / f"{name}.parquet")
         from dante.release.arrays import write_array

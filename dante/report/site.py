@@ -78,7 +78,7 @@ class _Site:
                 "glitchgram": timeline.glitchgram(time, events, self.frequency, self.colours),
                 "most_dots": timeline.MOST_DOTS,
             },
-            "scores.html": {},
+            "scores.html": {"sensitivity": release.table("sensitivity").to_dicts()},
             "quality.html": {"spectra": spectrum_chart(release, self.frequency)},
             "provenance.html": {"credit": CREDIT},
         }

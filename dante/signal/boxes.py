@@ -109,7 +109,9 @@ def box_bank(tiling: Tiling, scan: ScanSettings, device: torch.device) -> Bank:
         pixel_rows=torch.tensor(np.abs(np.log(frequencies)[:, None] - pixels).argmin(1)).to(device),
         bonuses=on_device([box.bonus for box, _ in places]),
         weights=on_device(weights),
-        variances=on_device(_variances(weights, rows / q, rows, np.hypot(durations, step / 12**0.5))),
+        variances=on_device(
+            _variances(weights, rows / q, rows, np.hypot(durations, step / 12**0.5))
+        ),
         overlaps=on_device(_variances(weights, rows / q, rows, 0.0)),
         level_weights=on_device(level_weights),
         level_variances=on_device(_variances(level_weights, rows / q, rows, 12**-0.5)),
@@ -121,7 +123,9 @@ def box_bank(tiling: Tiling, scan: ScanSettings, device: torch.device) -> Bank:
 def _middles(box: Box, rows: NDArray[np.float64]) -> NDArray[np.float64]:
     if not box.width:
         return rows
-    return rows[0] * np.exp(np.arange(0.5, math.log(rows[-1] / rows[0]) / box.width, 0.9) * box.width)
+    return rows[0] * np.exp(
+        np.arange(0.5, math.log(rows[-1] / rows[0]) / box.width, 0.9) * box.width
+    )
 
 
 def _band(rows: NDArray[np.float64], middle: float, width: float) -> NDArray[np.float64]:

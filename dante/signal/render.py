@@ -57,7 +57,8 @@ def pooled_energy(frames: Frames, plane: int, pooling: str, span: Span, columns:
 def loudest_tiles(frames: Frames) -> Tensor:
     """The cautious energy of each row's loudest tile in each pixel: [frame, row, column]."""
     scan, planes = frames.scan, range(len(frames.tiling.qs))
-    parts = [pooled_energy(frames, n, "max", window_in_frame(scan), scan.image_size) for n in planes]
+    window = window_in_frame(scan)
+    parts = [pooled_energy(frames, plane, "max", window, scan.image_size) for plane in planes]
     return torch.cat(parts, dim=1).div_(frames.cautions[:, None])
 
 

@@ -30,7 +30,8 @@ def distribution(sample: Sample, windows: int) -> tuple[dict[str, pl.DataFrame],
         raise DanteError(f"{len(spans)} whole windows are too few; {2 * FEWEST_IN_STRETCH} will do")
     scale = sample.scorer.background.scale(live)
     # A Beta needs bounds. With a single k, this gives back the mean of the Top-k cosine distances.
-    least, most = (scale.score(torch.full(live.shape, bound)) for bound in (0.0, 1.0))
+    bounds = 0.0, 1 + sample.profile.scan.brightness_weight
+    least, most = (scale.score(torch.full(live.shape, bound)) for bound in bounds)
     starts = np.array([span.start for span in spans], float)
     scores = ((scale.score(maps) - least) / (most - least)).double().numpy()[np.argsort(starts)]
     figure, (tail, rates, variation) = panels(3)

@@ -10,11 +10,10 @@ from torch import Tensor
 
 from dante import progress
 from dante.detect.calibrate import summarise
-from dante.detect.index import patch_scores
 from dante.detect.score import Background
 from dante.errors import DanteError
 from dante.studies.output import panels
-from dante.studies.sample import Batch, Injection, Sample
+from dante.studies.sample import Encoded, Injection, Sample
 from dante.studies.shares import plot_interval, share
 
 SHARES = (0.0, 1e-4, 1e-3, 0.01, 0.02, 0.05, 0.1)
@@ -28,7 +27,7 @@ def poisoning(
     if windows * settings.false_alarm_rate < 1:
         raise DanteError(f"--windows must be at least {math.ceil(1 / settings.false_alarm_rate)}")
 
-    def draw(wanted: int, injection: Injection | None = None) -> Iterator[Batch]:
+    def draw(wanted: int, injection: Injection | None = None) -> Iterator[Encoded]:
         for batch in sample.tokens(blocks, wanted, injection, quiet=not injection):
             wanted -= len(batch.spans)
             yield batch
@@ -36,22 +35,23 @@ def poisoning(
             raise DanteError(f"{sample.ifo} has too few quiet windows for an index and a threshold")
 
     size = settings.index_windows[0]
-    clean = torch.cat([batch.values for batch in draw(size)])
-    glitches = torch.cat([b.values for b in draw(max(count, math.ceil(SHARES[-1] * size)), poison)])
+    clean = torch.cat([batch.embedded.tokens for batch in draw(size)])
+    poisoned = draw(max(count, math.ceil(SHARES[-1] * size)), poison)
+    glitches = torch.cat([batch.embedded.tokens for batch in poisoned])
     tokens = {part: round(part * clean[..., 0].numel()) for part in SHARES}
     held = [part for part in SHARES if tokens[part] or not part]
     indexes = []
     with progress.stage("Building indexes", len(held)) as advance:
         for part in held:
             mixed = contaminate(clean, glitches, tokens[part], sample.ground.seed)
-            indexes.append(summarise(list(mixed), settings.centroids, sample.profile).float())
+            indexes.append(summarise([mixed], settings.centroids, sample.profile).float())
             advance(1)
 
-    def scores(batches: Iterator[Batch]) -> tuple[Tensor, Tensor]:
+    def scores(batches: Iterator[Encoded]) -> tuple[Tensor, Tensor]:
         """[index, window, row, column], and the live patches."""
         maps = []
         for batch in batches:
-            maps.append(torch.stack([patch_scores(batch.values, i) for i in indexes]).cpu())
+            maps.append(torch.stack([batch.embedded.scores(index) for index in indexes]))
         return torch.cat(maps, 1), batch.live
 
     (quiet, live), (later, _) = scores(draw(windows)), scores(draw(count, fresh))

@@ -5,24 +5,12 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
-from scipy.stats import binomtest
+from dante.wilson import Share
 
 LADDER = (4, 5, 6.3, 8, 10, 12.5, 16, 20, 25, 32, 40, 50, 70, 100, 140, 200, 280, 400)
 """Optimal SNRs."""
 FIRST = LADDER.index(16)
 TOP = len(LADDER) - 1
-
-
-class Share(NamedTuple):
-    value: float
-    low: float
-    high: float
-
-
-def wilson(count: int, total: int) -> Share:
-    """`count` of `total`, with Wilson's 95% interval."""
-    low, high = binomtest(count, total).proportion_ci(method="wilson")
-    return Share(count / total, float(low), float(high))
 
 
 def next_snr(recalls: Mapping[float, float]) -> float | None:

@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 
 from dante import progress
+from dante.detect.embed import Embedded, embed
 from dante.detect.encoder import Encoder
-from dante.detect.excess import quiet_windows
+from dante.detect.quiet import quiet_windows
 from dante.detect.score import Scorer
 from dante.errors import DanteError
 from dante.profile import Profile
@@ -30,12 +31,18 @@ class Injection(NamedTuple):
     snr: float
 
 
+class Encoded(NamedTuple):
+    spans: list[Span]
+    embedded: Embedded
+    live: Tensor
+    """The patches that count: [row, column]."""
+
+
 class Batch(NamedTuple):
     spans: list[Span]
     values: Tensor
-    """Tokens [window, row, column, feature], or patch scores [window, row, column]."""
+    """Patch scores: [window, row, column]."""
     live: Tensor
-    """The patches that count: [row, column]."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +77,7 @@ class Sample:
         spans, maps = [], []
         for batch in self.tokens(self.blocks(), count, injection):
             spans += batch.spans
-            maps.append(scorer.patch_scores(batch.values))
+            maps.append(scorer.patch_scores(batch.embedded))
         if not spans:
             raise DanteError(f"{self.ifo} has no whole window of {self.profile.scan.window} s")
         return Batch(spans, torch.cat(maps), batch.live)
@@ -82,7 +89,7 @@ class Sample:
         injection: Injection | None = None,
         *,
         quiet: bool = False,
-    ) -> Iterator[Batch]:
+    ) -> Iterator[Encoded]:
         """Up to `count` windows of the next `blocks`; if `quiet`, only of the quiet ones."""
         scan = self.profile.scan
         name = f"{injection.shape} at SNR {injection.snr:g}" if injection else "Noise"
@@ -94,16 +101,16 @@ class Sample:
                 if injection:
                     rows = rows[:: max(SECONDS_APART // scan.window, 1)]
                     block = self._injected(block, rows, injection)
-                rendered = render(block, scan, self.encoder.device)
+                rendered = render([block], scan, self.encoder.device)
                 if quiet:
-                    verdicts = quiet_windows(rendered, scan)
+                    verdicts = quiet_windows(rendered)
                     rows = [n for n in rows if verdicts[n]]
                 if rows := rows[:count]:
-                    tokens = self.encoder.scan_tokens(rendered.images[rows], scan)
+                    embedded = embed(rendered, self.encoder, rows)
                     count -= len(rows)
                     advance(len(rows))
                     spans = [block.windows[n] for n in rows]
-                    yield Batch(spans, tokens, rendered.live[rows[0]].cpu())
+                    yield Encoded(spans, embedded, rendered.live[rows[0]])
 
     def _injected(self, block: Block, rows: list[int], injection: Injection) -> Block:
         """With a waveform, newly drawn, in the middle half of each of those windows."""

@@ -5,14 +5,12 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-import torch
-
 from dante.detect.encoder import Encoder
 from dante.hashing import value_hash
 from dante.profile import DEFAULT, FULL_RATE, METHOD_VERSION, Profile
 from dante.scanner import Scanner
-from dante.signal.frames import Frames
-from dante.signal.images import render
+from dante.signal.frames import transform
+from dante.signal.render import loudest_tiles
 from dante.simulate.glitches import Glitch
 from dante.strain.plan import Shard
 from dante.strain.spans import Span
@@ -32,17 +30,6 @@ class Probe(NamedTuple):
 
     span: Span
     glitch: Glitch | None = None
-
-
-def loudest_tiles(frames: Frames) -> list[float]:
-    """The largest tile energy in each frame's window, against its row's noise and caution."""
-    scan, noise = frames.whitener.scan, frames.noise
-    peaks = []
-    groups = zip(frames.tiling.rows, frames.energies, noise.means, noise.cautions, strict=True)
-    for rows, energy, mean, caution in groups:
-        first, last = (round(t * rows.rate) for t in (scan.padding, scan.padding + scan.window))
-        peaks.append(energy[..., first:last].amax(-1) / (mean * caution))
-    return torch.cat(peaks, dim=1).amax(1).tolist()
 
 
 class Bench:
@@ -81,7 +68,7 @@ class Bench:
             excess = dict.fromkeys(keys.values(), math.inf)
             for block in plan_blocks(self._stretches(shard, scan), shard.span, scan):
                 if keys.keys() & set(block.windows):
-                    white = render(block, scan, self.encoder.device).frames.white.cpu().numpy()
+                    white = transform([block], scan, self.encoder.device)[0].white.cpu().numpy()
                     rows = zip(block.windows, white[:, margin:-margin], strict=True)
                     excess |= {keys[w]: box_excess(frame) for w, frame in rows if w in keys}
             self.journal.add(excess)
@@ -97,12 +84,13 @@ class Bench:
         scores: dict[Search, list[tuple[Span, float]]] = {search: []}
         for block in blocks_showing(spans, stretches, glitches, scan, noise):
             if search:
-                rendered, windows, _ = self.scanner(search, shard.ifo).score(block)
+                scored = self.scanner(search, shard.ifo).score(block)
+                frames, windows = scored.rendered.frames, scored.windows
                 scores[search] += [(w.span, w.score) for w in windows if w.score is not None]
             else:
-                rendered = render(block, scan, self.encoder.device)
+                frames, _ = transform([block], scan, self.encoder.device)
             if scan == DEFAULT.scan:
-                tiles = zip(block.windows, loudest_tiles(rendered.frames), strict=True)
+                tiles = zip(block.windows, loudest_tiles(frames).amax((1, 2)).tolist(), strict=True)
                 scores.setdefault(None, []).extend(tiles)
         return scores
 

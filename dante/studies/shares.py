@@ -7,7 +7,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from dante.studies.recall import wilson
+from dante.wilson import wilson
 
 
 def share(name: str, hits: ArrayLike) -> dict[str, float]:

@@ -1,7 +1,6 @@
-"""A release's sensitivity: a few injections into each shard's quiet time, and their sum."""
+"""A release's sensitivity: a few injections into each shard's quiet time."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,6 @@ from dante.strain.ingest import ShardStrain
 from dante.strain.spans import Span, merge
 from dante.strain.windows import Window
 from dante.studies.injections import CELL, SCENE, Room, blocks_showing
-from dante.studies.recall import wilson
 
 CHECKED_SHAPES = ("Blip", "NoiseBlob", "ScatteredLight", "Whistle")
 """Short, broad, long and low, and swept."""
@@ -27,17 +25,6 @@ class Injection(NamedTuple):
     shape: str
     snr: float
     found: bool
-
-
-class Sensitivity(NamedTuple):
-    ifo: str
-    shape: str
-    snr: float
-    injected: int
-    found: int
-    recall: float
-    recall_low: float
-    recall_high: float
 
 
 def spot_check(scanner: Scanner, strain: ShardStrain, windows: Sequence[Window]) -> list[Injection]:
@@ -61,7 +48,7 @@ def spot_check(scanner: Scanner, strain: ShardStrain, windows: Sequence[Window])
     glitches = _fill(list(filter(chosen.overlaps, quiet)), random)
     stretches = {block.stretch.span: block.stretch for block in strain.blocks}.values()
     blocks = blocks_showing([glitch.span for glitch in glitches], stretches, glitches, scan)
-    flagged = [w.span for block in blocks for w in scanner.score(block)[1] if w.flagged]
+    flagged = [w.span for block in blocks for w in scanner.score(block).windows if w.flagged]
     return [
         Injection(scanner.ifo, glitch.shape, glitch.snr, any(map(glitch.span.overlaps, flagged)))
         for glitch in glitches
@@ -78,14 +65,3 @@ def _fill(cells: list[Span], random: np.random.Generator) -> list[Glitch]:
             if (time := room.place(waveform, random.uniform(0, cells[0].duration))) is not None:
                 glitches.append(Glitch(shape, time, float(random.choice(CHECKED_SNRS)), waveform))
     return glitches
-
-
-def sensitivity(injections: Iterable[Injection]) -> list[Sensitivity]:
-    """Recall and its 95% Wilson interval, sorted by detector, shape and SNR."""
-    outcomes: defaultdict[tuple[str, str, float], list[bool]] = defaultdict(list)
-    for ifo, shape, snr, found in injections:
-        outcomes[ifo, shape, snr].append(found)
-    return [
-        Sensitivity(*point, len(finds), sum(finds), *wilson(sum(finds), len(finds)))
-        for point, finds in sorted(outcomes.items())
-    ]

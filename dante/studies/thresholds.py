@@ -12,9 +12,9 @@ from dante.errors import DanteError
 from dante.profile import Profile
 from dante.signal.images import render
 from dante.studies.injections import CELL
-from dante.studies.recall import Share, wilson
 from dante.studies.scenes import quiet_scenes
 from dante.studies.searches import Bench, Probe, Search
+from dante.wilson import Share, wilson
 
 FEWEST_ALARMS = 5
 """With fewer expected, a threshold and its measured rate are rough."""
@@ -104,7 +104,7 @@ def _stored(bench: Bench, profile: Profile, rate: float) -> OperatingPoint | Non
         return OperatingPoint(made.threshold, cells, held_out, measured, "reference")
     if cells // 2 * rate < FEWEST_ALARMS:
         return None
-    live = render(block, profile.scan, bench.encoder.device).live[0].cpu()
+    live = render([block], profile.scan, bench.encoder.device).live[0]
     scores = (
         scorer.background.scale(live).in_order[: cells * each].reshape(-1, each).max(1).tolist()
     )
