@@ -6,7 +6,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from helpers import T0, blip, scan_stretch, strain, whole_events, write_strain
+from helpers import (
+    CPU_TOLERANCE,
+    CUDA_TOLERANCE,
+    T0,
+    blip,
+    scan_stretch,
+    strain,
+    whole_events,
+    write_strain,
+)
 
 from dante.detect.calibration import Calibration, index_hash
 from dante.detect.encoder import Encoder
@@ -20,9 +29,6 @@ from dante.strain.ingest import read_ahead
 from dante.strain.plan import make_plan
 from dante.strain.spans import ALL_TIME, Span
 from dante.strain.stretches import read_strain
-
-CPU_TOLERANCE, CUDA_TOLERANCE = 1e-3, 0.25
-"""Of a score near the threshold, as docs/method.md states them."""
 
 
 def loud(events):

@@ -123,9 +123,8 @@ def box_bank(tiling: Tiling, scan: ScanSettings, device: torch.device) -> Bank:
 def _middles(box: Box, rows: NDArray[np.float64]) -> NDArray[np.float64]:
     if not box.width:
         return rows
-    return rows[0] * np.exp(
-        np.arange(0.5, math.log(rows[-1] / rows[0]) / box.width, 0.9) * box.width
-    )
+    steps = np.arange(0.5, math.log(rows[-1] / rows[0]) / box.width, 0.9)
+    return np.asarray(rows[0] * np.exp(steps * box.width))
 
 
 def _band(rows: NDArray[np.float64], middle: float, width: float) -> NDArray[np.float64]:
