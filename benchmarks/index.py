@@ -55,9 +55,8 @@ def main() -> None:
     print(f"peak memory at its end: {peak_memory():.2f} GB")
     print(f"{options.windows} windows, simulated, encoded and summarised in {seconds:.0f} s")
     for name, centroids in (("DANTE", ours), ("MiniBatchKMeans", theirs)):
-        print(
-            f"{name:16} mean distance of fresh tokens {patch_scores(held_out, centroids).mean():.6f}"
-        )
+        error = patch_scores(held_out, centroids).mean()
+        print(f"{name:16} mean distance of fresh tokens {error:.6f}")
 
 
 def peak_memory() -> float:

@@ -71,9 +71,10 @@ def scan(
     if not release:
         calibrations = dict.fromkeys(plan.detectors, gaussian_reference(profile, lambda: encoder))
     scanners = {ifo: Scanner(ifo, profile, encoder, made) for ifo, made in calibrations.items()}
+    readers = 1 if encoder.device.type == "cpu" else None  # one keeps a CPU busy
     scanned, parts, descriptors = [], [], []
     with progress.stage("Scanning", sum(shard.science_seconds for shard in plan.shards)) as advance:
-        for shard, strain in read_ahead(source, plan, profile.scan):
+        for shard, strain in read_ahead(source, plan, profile.scan, readers):
             findings = scanners[shard.ifo].scan(strain, described=bool(release), on_scanned=advance)
             scanned.append(window_table(shard.ifo, findings.windows))
             parts += findings.events

@@ -76,7 +76,7 @@ def test_the_gaussian_reference_has_not_drifted(scanner):
 
 def test_each_shipped_reference_was_made_for_its_profile():
     made = {f.name: Calibration.load(f).threshold.profile_hash for f in SHIPPED.glob("*/")}
-    assert made == {name: NAMED[name].calibration_hash for name in made}
+    assert made == {name: NAMED[name].calibration_hash for name in NAMED}
 
 
 @pytest.mark.parametrize(("seconds", "rate"), [(12, 4096), (24, 1024)])

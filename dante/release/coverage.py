@@ -15,7 +15,7 @@ MOST_BAD_DATA = 0.2
 SECONDS = pl.col("end") - pl.col("start")
 ANALYSED = pl.col("status") == "analysed"
 _BAD = pl.col("reason").is_in([limit.name for limit in LIMITS])
-_SCIENCE = ANALYSED | _BAD | pl.col("reason").is_in(["edge", "short_stretch"])
+_SCIENCE = ANALYSED | _BAD | pl.col("reason").is_in(["edge", "short_stretch", "noise_step"])
 
 
 def seconds(windows: pl.DataFrame, which: pl.Expr = ANALYSED) -> float:
