@@ -13,7 +13,7 @@ INDEXING = {Tensor.__getitem__, Tensor.__setitem__}
 
 
 def on_gpu(value):
-    return getattr(value, "on_fake_gpu", False)
+    return getattr(value, "on_fake_gpu", isinstance(value, torch.nn.Parameter))
 
 
 def is_cuda(value):
@@ -43,7 +43,7 @@ class FakeGpu(TorchFunctionMode):
                 raise RuntimeError("a tensor on the CPU is indexed by one on the GPU")
         elif there and function not in MAY_MIX:
             for tensor in tensors:
-                if tensor.dim() and not on_gpu(tensor) and type(tensor) is not torch.nn.Parameter:
+                if tensor.dim() and not on_gpu(tensor):
                     raise RuntimeError(f"{function.__name__} mixes the CPU and the GPU")
 
         stays = (there or any(map(is_cuda, leaves))) and function is not Tensor.cpu

@@ -80,9 +80,10 @@ def _brightest(
     tops = summits(boxes[:, column : column + 3])[:, 0].cpu()
     box, width = int(tops.argmax()), 0.0
     if tops[box] >= peak:
-        lit = runs((boxes[box, 1:-1] > peak / 3).cpu().numpy(), start=0, step=1)
-        here = _hull([here, *filter(here.overlaps, lit)])
-        width = float(box_bank(frames.tiling, frames.scan, boxes.device).widths[box])
+        bank = box_bank(frames.tiling, frames.scan, boxes.device)
+        significance = (boxes[box, 1:-1] - bank.bonuses[box]).cpu().numpy()
+        lit = runs(significance > significance[column] / 3, start=0, step=1)
+        here, width = _hull([here, *filter(here.overlaps, lit)]), float(bank.widths[box])
     columns = _hull([here, *(burst.columns for burst in bursts if burst.columns.overlaps(here))])
     return Extent(columns, frequency, width), peak
 

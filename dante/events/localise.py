@@ -68,7 +68,7 @@ class Localiser:
         each = round(rows.rate * scan.window / scan.image_size)
         before = round(rows.rate * scan.padding) + (first + column) * each
         energy, tile = frames.energies[group][number, inside, before : before + each].max(0)
-        time = float(frames.starts[number]) + (before + int(tile)) / rows.rate
+        time = float(frames.starts[number]) + (before + int(tile)) / float(rows.rate)
         snr = math.sqrt(max(2 * float(energy / frames.means[number, row]) - 2, 0))
         return time, float(rows.frequencies[inside]), rows.q, snr
 
