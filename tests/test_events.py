@@ -144,7 +144,7 @@ def test_shards_read_enough_around_them(scanner, tmp_path):
 
 def test_only_the_index_of_another_noise_flags_quiet_windows(scanner):
     own = scanner.scorer.calibration
-    centroids = own.centroids[:4]  # an index that knows little of this noise
+    centroids = np.roll(own.centroids, 1, axis=1)  # an index that knows nothing of this noise
     stated = replace(own.threshold, index_hash=index_hash(centroids, own.background))
     both = Scanner(
         "H1", scanner.profile, scanner.encoder, own, Calibration(stated, centroids, own.background)

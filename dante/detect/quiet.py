@@ -9,6 +9,7 @@ from dante.profile import ScanSettings
 from dante.signal.boxes import box_bank
 from dante.signal.frames import batches
 from dante.signal.images import Rendered, brightest_channel, render
+from dante.signal.medians import lower_median
 from dante.strain.spans import Span
 from dante.strain.windows import Block
 
@@ -24,7 +25,7 @@ def quiet_windows(rendered: Rendered) -> list[bool]:
     frames, boxes = rendered.frames, rendered.boxes
     bonuses = box_bank(frames.tiling, frames.scan, boxes.device).bonuses
     # A line that lasts all through the window is part of the noise.
-    passing = boxes.amax(-1) - 3 * (boxes.median(-1).values - bonuses)
+    passing = boxes.amax(-1) - 3 * (lower_median(boxes) - bonuses)
     tiles = brightest_channel(rendered.significance, frames.scan).amax((1, 2))
     return (torch.maximum(tiles, passing.amax(1)) < QUIET_LIMIT).tolist()
 

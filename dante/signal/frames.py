@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dante.profile import FULL_RATE, ScanSettings
+from dante.signal.medians import lower_median
 from dante.signal.tiles import Tiling
 from dante.signal.whitener import Whitener
 from dante.strain.checks import quiet_level
@@ -150,7 +151,7 @@ def _broadband_rms(seconds: Tensor, rate: int, scan: ScanSettings) -> NDArray[np
     """
     taper = torch.hann_window(FULL_RATE, device=seconds.device)
     band = slice(math.ceil(scan.band[0]), int(min(scan.band[1], 0.45 * rate)), 2)
-    amplitudes: Tensor = torch.fft.rfft(seconds * taper)[..., band].abs().median(-1).values
+    amplitudes = lower_median(torch.fft.rfft(seconds * taper)[..., band].abs())
     unit = (math.log(2) * taper.square().sum() * FULL_RATE / rate).sqrt()
     return (amplitudes / unit).cpu().numpy()
 
@@ -169,7 +170,7 @@ def _row_noise(
     for rows, energy in zip(tiling.rows, energies, strict=True):
         stride = 2 ** max(int(math.log2(rows.rate * context.duration / MEDIAN_SAMPLES)), 0)
         first, last = (math.ceil(edge * rows.rate / stride) for edge in context)
-        medians.append(_joined(energy, rows.rate, scan, stride)[..., first:last].median(-1).values)
+        medians.append(lower_median(_joined(energy, rows.rate, scan, stride)[..., first:last]))
         independent.append(np.minimum(rows.bandwidths * context.duration, last - first))
     means = torch.cat(medians, dim=1) / math.log(2)
     return means, torch.from_numpy(np.concatenate(independent)).to(means)

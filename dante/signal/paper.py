@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dante.profile import ScanSettings
+from dante.signal.medians import median
 from dante.signal.paper_whiten import white_windows
 from dante.signal.tiles import Tiling
 from dante.strain.windows import Block
@@ -33,8 +34,7 @@ def loudest_plane(white: Tensor, scan: ScanSettings) -> Tensor:
     rows: list[list[Tensor]] = [[] for _ in tiling.qs]
     peaks = white.new_zeros(len(tiling.qs), len(white))
     for group, energy in zip(tiling.rows, tiling.energies(white), strict=True):
-        # torch's median is the lower of the two middle values.
-        medians = (energy.median(-1).values - (-energy).median(-1).values) / 2
+        medians = median(energy)
         peaks[group.plane].clamp_(min=(energy.amax(-1) / medians).amax(-1))
         tiles, weights = _time_spline(energy.shape[-1], scan.window, white.device)
         rows[group.plane].append((energy[..., tiles] * weights).sum(-1) / medians[..., None])

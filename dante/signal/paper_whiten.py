@@ -1,7 +1,7 @@
 """The papers' whitening: each window by the spectrum of its own padded strain."""
 
 import math
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 import torch
@@ -22,9 +22,8 @@ def white_windows(block: Block, scan: ScanSettings, device: torch.device) -> Ten
     """
     rate = block.stretch.rate
     cells = np.array(block.windows)[:, 0] // scan.window * scan.window
-    asd = torch.vmap(partial(median_asd, rate=rate, fft_length=scan.fft_length, overlap=0))(
-        _padded_strain(block, scan, torch.from_numpy(cells - scan.padding), device)
-    )
+    strain = _padded_strain(block, scan, torch.from_numpy(cells - scan.padding), device)
+    asd = median_asd(strain, rate, scan.fft_length, overlap=0)
     response = torch.vmap(whitening_response, in_dims=(0, None, None, None))(
         asd, rate, scan.frame, scan.filter_length
     )

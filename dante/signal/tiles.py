@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-TILES_AT_ONCE = {"cpu": 2**18, "cuda": 2**26}
+TILES_AT_ONCE = {"cpu": 2**19, "cuda": 2**26}
 """A CPU is twice as fast on what fits its cache."""
 
 

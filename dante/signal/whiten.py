@@ -5,9 +5,11 @@ import math
 import torch
 from torch import Tensor
 
+from dante.signal.medians import median
+
 
 def median_asd(strain: Tensor, rate: int, fft_length: int, overlap: float = 0.5) -> Tensor:
-    """Median Welch estimate, in strain per root hertz: [sample] to [frequency].
+    """Median Welch estimate, in strain per root hertz: [..., sample] to [..., frequency].
 
     Segments are `fft_length` seconds under a Hann window, and share the fraction `overlap`.
     """
@@ -15,14 +17,11 @@ def median_asd(strain: Tensor, rate: int, fft_length: int, overlap: float = 0.5)
     segments = strain.unfold(-1, size, round(size * (1 - overlap)))
     taper = torch.hann_window(size, dtype=strain.dtype, device=strain.device)
     spectra = torch.fft.rfft((segments - segments.mean(-1, keepdim=True)).mul_(taper))
-    power = (spectra.real.square() + spectra.imag.square()).T.contiguous()  # [frequency, segment]
-    count = len(segments)
-    median = power.median(-1).values
-    if count % 2 == 0:  # torch gives the lower of the two middle values
-        median = (median - (-power).median(-1).values) / 2
-    median[1:-1] *= 2
+    power = median(spectra.real.square().addcmul_(spectra.imag, spectra.imag).mT.contiguous())
+    power[..., 1:-1] *= 2
+    count = segments.shape[-2]
     median_bias = sum((-1) ** n / (n + 1) for n in range(count - 1 + count % 2))
-    return torch.sqrt(median / (median_bias * rate * taper.square().sum()))
+    return torch.sqrt(power / (median_bias * rate * taper.square().sum()))
 
 
 def whitening_response(
