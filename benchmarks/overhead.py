@@ -27,12 +27,13 @@ from tempfile import TemporaryDirectory
 from traceback import walk_stack
 
 START, PREFECT, SCAN, FAMILIES = "start", "Prefect", "read, calibrate, scan", "families, exports"
+SCANNING = ("detect", "events", "gwosc", "signal", "simulate", "strain", "studies")
 KINDS = {
     "hashing": ("/hashing.py", "/release/checksums.py"),
     "quality checks": ("/expectations/",),
     "report": ("/dante/report/",),
     FAMILIES: ("/dante/families/", "/release/exports.py"),
-    SCAN: ("/scanner.py", *(f"/dante/{p}/" for p in ("detect", "events", "signal", "strain"))),
+    SCAN: ("/scanner.py", *(f"/dante/{p}/" for p in SCANNING)),
     "tables and arrays": ("/dante/release/", "/zarr/"),
 }
 """By the files on a stack; the first that fits. The rest is Prefect's, with its server."""

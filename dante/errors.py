@@ -11,7 +11,7 @@ NO_ROOM = re.compile(
     "|".join(map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)))
     + r"|\d+ requested and \d+ written"
 )
-"""polars, h5py and copytree keep the system's words but not its number, and numpy has its own."""
+"""polars and copytree keep the system's words but not its number, and numpy has its own."""
 
 
 class DanteError(Exception):
@@ -34,7 +34,7 @@ def writing(path: Path) -> Iterator[None]:
     except Exception as error:
         if cause := NO_ROOM.search(f"{error} {error.__context__}"):
             raise DiskFull(
-                f"{path}: cannot be written ({cause[0]}); make room, and run it again"
+                f"{path}: cannot be written ({cause[0]}); free some disk space, and run it again"
             ) from error
         raise
 

@@ -59,6 +59,7 @@ def fake_release(
         "families": _families(table, families, compared),
         "shards": pl.DataFrame({"ifo": IFOS}),
         **(_comparisons() if compared else {}),
+        "taxonomy": table.select("event_id").with_columns(stretch=T0, cluster=0, stability=1),
     }
     tables = {name: conform(tables.get(name, pl.DataFrame()), name) for name in TABLES}
     for name, frame in tables.items():
@@ -178,6 +179,7 @@ def _comparisons():
     rate = {"events": 7, "rate_per_hour": 6.5, "rate_low": 2.5, "rate_high": 14.0}
     rise = {"min_snr": 8.0, "rate_before": 1.5, "rate_after": 6.5, "ratio_low": 2.1}
     line = {"fstart": 59.5, "fend": 60.5, "ratio": 4.2, "start": T0, "end": T0 + 128, "hours": 3.0}
+    recall = {"injected": 20, "found": 15, "recall": 0.75, "recall_low": 0.53, "recall_high": 0.89}
     changes = [
         {"family_id": "F000", "change": "appeared"},
         {"family_id": "F001", "change": "rose", "ifo": "L1", **rise},
@@ -187,6 +189,7 @@ def _comparisons():
     return {
         "rates": pl.DataFrame([{"family_id": "F001", "ifo": ifo, **rate} for ifo in IFOS]),
         "changes": pl.DataFrame(changes),
+        "sensitivity": pl.DataFrame([{"ifo": "H1", "shape": "Blip", "snr": 12, **recall}]),
         "spectrum_changes": pl.DataFrame([{"ifo": "L1", "kind": "line", **line}]),
     }
 

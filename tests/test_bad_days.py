@@ -10,7 +10,6 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-import h5py
 import numpy as np
 import polars as pl
 import pytest
@@ -23,19 +22,25 @@ from dante import DanteError, open_release
 from dante.errors import DiskFull
 from dante.release.arrays import write_array
 from dante.release.drafts import drafted
+from dante.release.exports import write_exports
+from dante.release.schema import conform
 from dante.release.store import Store
 from dante.release.tables import write_table
 from dante.tasks.job import Job
 from dante.tasks.request import Request
 
 NOISE = np.random.default_rng(0).random(500_000)
+WINDOWS = pl.DataFrame({"ifo": "H1", "start": [0.0], "end": 1.0, "status": "analysed"})
+EVENTS = conform(pl.DataFrame({"time": NOISE[:40_000]}), "events").with_columns(
+    ifo=pl.lit("H1"), family_id=pl.lit("F001"), tstart=0.0, tend=1.0
+)
 WRITERS = {
     "parquet": lambda folder: write_table(pl.DataFrame(NOISE), folder / "a.parquet"),
     "csv": lambda folder: write_table(pl.DataFrame(NOISE), folder / "a.csv"),
     "zarr": lambda folder: write_array(folder, "a", [NOISE]),
     "npz": lambda folder: np.savez_compressed(folder / "a.npz", NOISE),
     "npy": lambda folder: np.save(folder / "a.npy", NOISE),
-    "hdf5": lambda folder: h5py.File(folder / "a.h5", "w").create_dataset("a", data=NOISE),
+    "hdf5": lambda folder: write_exports(folder, EVENTS, EVENTS[:1], WINDOWS),
 }
 
 

@@ -114,6 +114,12 @@ def test_a_family_shows_its_label_rates_changes_and_files(release):
     assert sum(target.startswith(("../../triggers/", "../../segments/")) for target in targets) == 8
 
 
+def test_the_scores_page_gives_the_sensitivity(release):
+    text = page(release, "scores.html").text
+    assert "15 of 20" in text
+    assert "75% (53% to 89%)" in text
+
+
 def test_labels_and_file_names_stay_text(release):
     labelled = f"events/{release.events['event_id'][0]}.html"
     for name in ("index.html", "families/F000.html", "map.html", "provenance.html", labelled):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from dante.errors import DanteError
-from dante.strain.checks import LIMITS
+from dante.strain.checks import LIMITS, NOISE_STEP
 from dante.strain.files import StrainFile
 from dante.strain.spans import Span
 
@@ -15,7 +15,7 @@ MOST_BAD_DATA = 0.2
 SECONDS = pl.col("end") - pl.col("start")
 ANALYSED = pl.col("status") == "analysed"
 _BAD = pl.col("reason").is_in([limit.name for limit in LIMITS])
-_SCIENCE = ANALYSED | _BAD | pl.col("reason").is_in(["edge", "short_stretch", "noise_step"])
+_SCIENCE = ANALYSED | _BAD | pl.col("reason").is_in(["edge", "short_stretch", NOISE_STEP])
 
 
 def seconds(windows: pl.DataFrame, which: pl.Expr = ANALYSED) -> float:

@@ -2,7 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,6 +14,7 @@ import polars as pl
 from dante.release.coverage import ANALYSED
 
 if TYPE_CHECKING:
+    import h5py
     from gwpy.segments import SegmentList
 
 TRIGGERS = "triggers"
@@ -88,7 +91,8 @@ def write_exports(
             )
             name = f"{ifo}:DANTE-{_tag(family_id)}:1"
             flag = DataQualityFlag(name, active=active, known=analysed, description=description)
-            flag.write(folder / paths.flag, format="hdf5")
+            with _hdf5(folder / paths.flag) as file:
+                flag.write(file, format="hdf5")
             _write_segwizard(folder / paths.flagged, active, description)
 
 
@@ -107,12 +111,20 @@ def _segments(spans: Iterable[tuple[float, float]]) -> "SegmentList":
     return SegmentList(map(Segment, spans)).coalesce()
 
 
-def _write_triggers(path: Path, events: pl.DataFrame) -> None:
+@contextmanager
+def _hdf5(path: Path) -> Iterator["h5py.File"]:
+    """Made in memory, because HDF5 can crash the process when it meets a full disk."""
     import h5py
 
+    with h5py.File(memory := BytesIO(), "w") as file:
+        yield file
+    path.write_bytes(memory.getvalue())
+
+
+def _write_triggers(path: Path, events: pl.DataFrame) -> None:
     unmeasured = dict.fromkeys(UNMEASURED_COLUMNS, pl.lit(np.nan))
     triggers = events.select(OMICRON_COLUMNS).with_columns(**unmeasured)
-    with h5py.File(path, "w") as file:
+    with _hdf5(path) as file:
         file["triggers"] = triggers.to_numpy(structured=True)
 
 

@@ -133,7 +133,7 @@ class Release:
                 f"{self.path}: has no threshold for {ifo}, only for {', '.join(self.thresholds)}"
             )
         folder = self._part(f"{INDEXES}/{ifo}")
-        with reading(folder, ValueError, EOFError):
+        with reading(folder, ValueError, EOFError, LookupError, TypeError):
             for path in folder.glob("*.npy"):
                 # Mapping takes no memory, and fails if the file is shorter than it declares.
                 declared = np.lib.format.open_memmap(path, "r").nbytes
