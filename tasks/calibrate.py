@@ -1,7 +1,6 @@
 """Making one detector's index and threshold."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from dante.expectations.strain import audit_windows
 from dante.hashing import value_hash
 from dante.release.calibrations import Basis
 from dante.strain.ingest import ingest
-from dante.strain.plan import Plan, Shard
+from dante.strain.plan import Plan, Shard, spread
 from dante.strain.spans import Span
 from dante.strain.windows import Block
 from dante.tasks.job import Job, computing
@@ -24,7 +23,6 @@ from dante.tasks.retries import PERSISTENT
 
 SHARE_OF_LARGE_RUN = 0.03
 SHARDS_OF_SMALL_RUN = 24
-GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 @task(name="Calibrate", task_run_name="Calibrate {ifo}", **PERSISTENT)
@@ -66,17 +64,15 @@ def _gaussian(job: Job, labelled: LabelledIndex | None) -> Calibration:
 def _native(job: Job, plan: Plan, ifo: str, labelled: LabelledIndex | None) -> Calibration | None:
     from dante.detect.calibrate import calibrate
 
-    shards = plan.shards_of(ifo)
-    # However many of this order are read, they are spread evenly over the run.
-    order = sorted(range(len(shards)), key=lambda number: number * GOLDEN_RATIO % 1)
-    samples = [partial(_own_blocks, job, shards[number]) for number in order]
+    shards = spread(plan.shards_of(ifo))
+    samples = [partial(_own_blocks, job, shard) for shard in shards]
     of_small_run = SHARDS_OF_SMALL_RUN * job.profile.spacing
     allowance = max(int(SHARE_OF_LARGE_RUN * len(shards)), of_small_run)
     if allowance > of_small_run:  # a large run is not read twice in search of quiet time
         del samples[allowance:]
     settings = job.profile.calibration
     wanted = settings.index_windows[1] + 2 * settings.background_windows[1]
-    at_hand = sum(shards[n].science_seconds for n in order[:allowance]) / job.profile.scan.window
+    at_hand = sum(shard.science_seconds for shard in shards[:allowance]) / job.profile.scan.window
     expected = min(wanted, at_hand / job.profile.spacing)
     with computing, progress.stage(f"Calibrating {ifo}", expected) as advance:
         return calibrate(
@@ -112,6 +108,4 @@ def partners_transients(job: Job, plan: Plan, ifo: str) -> Callable[[Block], lis
 
 
 def _own_blocks(job: Job, shard: Shard) -> list[Block]:
-    """The shard's blocks, without fetching its neighbours' files for context."""
-    own = tuple(file for file in shard.files if file.span.overlaps(shard.span))
-    return ingest(job.source, replace(shard, files=own), job.profile.scan, audit_windows).blocks
+    return ingest(job.source, shard.alone, job.profile.scan, audit_windows).blocks

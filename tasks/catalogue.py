@@ -36,7 +36,7 @@ from dante.tasks.scan import shard_folders
 def build_catalogue(job: Job, plan_folder: Path) -> Path:
     """A folder with all of a release that does not depend on its version, or the release itself."""
     frozen = read_plan(plan_folder)
-    plan, folders = frozen.plan, shard_folders(job, frozen)
+    plan, folders = frozen.plan, shard_folders(job, frozen, frozen.plan.shards)
     previous = _latest_intact(job.store.releases / plan.dataset)
     labels, names = job.read_annotations()
     outside = Outside(

@@ -1,7 +1,10 @@
 """Scanning one shard into the store."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from functools import lru_cache
+from itertools import compress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from prefect import get_run_logger, task
 
@@ -9,6 +12,7 @@ from dante.detect import weights
 from dante.detect.calibration import Calibration
 from dante.expectations.strain import audit_windows
 from dante.hashing import value_hash
+from dante.profile import Profile
 from dante.release.checksums import problems
 from dante.release.read import Release
 from dante.release.shards import write_shard
@@ -18,18 +22,21 @@ from dante.tasks.job import Job, computing
 from dante.tasks.plan import FrozenPlan
 from dante.tasks.retries import PERSISTENT
 
+if TYPE_CHECKING:
+    from dante.detect.encoder import Encoder
+    from dante.scanner import Scanner
+
 
 @task(name="Scan", task_run_name="Scan {shard.label}", **PERSISTENT)
 def scan_shard(job: Job, shard: Shard, calibration: Path, reference: Path | None) -> Path:
     calibrations = _calibrations(shard.ifo, calibration, reference)
 
     def write(folder: Path) -> None:
-        from dante.scanner import Scanner
         from dante.studies.spot_check import spot_check
 
         strain = ingest(job.source, shard, job.profile.scan, audit_windows)
         with computing:
-            scanner = Scanner(shard.ifo, job.profile, job.encoder(), *calibrations)
+            scanner = _scanner(shard.ifo, job.profile, job.encoder(), *calibrations)
             findings = scanner.scan(strain, audit_windows)
             injections = spot_check(scanner, strain, findings.windows)
         write_shard(folder, shard.ifo, findings, injections, scanner.encoder.device.type)
@@ -40,24 +47,29 @@ def scan_shard(job: Job, shard: Shard, calibration: Path, reference: Path | None
     return folder
 
 
-def shard_folders(job: Job, frozen: FrozenPlan) -> list[Path]:
-    """Where each of the plan's shards is, or will be, once the calibrations are made."""
+@lru_cache(maxsize=1)
+def _scanner(ifo: str, profile: Profile, encoder: "Encoder", *made: Calibration) -> "Scanner":
+    """Kept for the next shard, since a GPU would wait for its thresholds to be worked out again."""
+    from dante.scanner import Scanner
+
+    return Scanner(ifo, profile, encoder, *made)
+
+
+def shard_folders(job: Job, frozen: FrozenPlan, shards: Iterable[Shard]) -> list[Path]:
+    """Where each of these of the plan's shards is, or will be, once the calibrations are made."""
     calibrations = {
         ifo: _calibrations(ifo, job.store.calibration(key), frozen.reference)
         for ifo, key in frozen.calibrations.items()
     }
-    return [_shard_folder(job, shard, calibrations[shard.ifo]) for shard in frozen.plan.shards]
+    return [_shard_folder(job, shard, calibrations[shard.ifo]) for shard in shards]
 
 
 def unfinished_shards(
     job: Job, frozen: FrozenPlan, labels: Collection[str] | None = None
 ) -> list[Shard]:
     """The plan's shards, or those with `labels`, that are missing from the store or damaged."""
-    return [
-        shard
-        for shard, folder in zip(frozen.plan.shards, shard_folders(job, frozen), strict=True)
-        if (labels is None or shard.label in labels) and problems(folder)
-    ]
+    shards = [shard for shard in frozen.plan.shards if labels is None or shard.label in labels]
+    return list(compress(shards, map(problems, shard_folders(job, frozen, shards))))
 
 
 def _calibrations(ifo: str, own: Path, reference: Path | None) -> list[Calibration]:

@@ -66,6 +66,12 @@ class Calibration:
         if index_hash(self.centroids, self.background) != self.threshold.index_hash:
             raise DanteError("the threshold was made for another index")
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Calibration) and self.hash == other.hash
+
+    def __hash__(self) -> int:
+        return hash(self.hash)
+
     @cached_property
     def hash(self) -> str:
         if self.native:

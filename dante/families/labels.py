@@ -23,6 +23,8 @@ LABEL_COLUMNS = {
     "time": ("event_time", "GPStime", "GPS", "time", "UTC"),
     "label": ("ml_label", "label"),
 }
+SURE = {("ml_confidence", "confidence"): 0.95, ("snr",): 7.5}
+"""The least values of a sure label, by the headings of a column that a table may have."""
 NAME_COLUMNS = {"family_id": ("family_id", "family"), "name": ("name",)}
 LABELS = pl.Schema({"ifo": pl.String, "time": pl.Float64, "label": pl.String})
 GPS_TIMES = (6e8, 1e10)
@@ -35,17 +37,18 @@ FEWEST_TO_RELABEL = 3
 logger = logging.getLogger(__name__)
 
 
-def read_labels(path: str | os.PathLike[str]) -> pl.DataFrame:
+def read_labels(path: str | os.PathLike[str], *, only_sure: bool = False) -> pl.DataFrame:
     """A Gravity Spy table as `ifo`, `time` (GPS) and `label`. Rows without a label are left out.
 
     Labels that differ only in letter case all take the commonest spelling.
     """
-    rows = []
-    for place, (ifo, time, label) in read_sheet(Path(path), LABEL_COLUMNS):
+    rows, limits = [], SURE if only_sure else {}
+    for place, (ifo, time, label, *cells) in read_sheet(Path(path), LABEL_COLUMNS, limits):
         if ifo.upper() not in DETECTORS:
             raise DanteError(f"{place}: {ifo!r} is none of the detectors {', '.join(DETECTORS)}")
         gps = _gps_time(time, place)
-        if label:
+        pairs = zip(cells, limits.values(), strict=True)
+        if label and all(not cell or _number(cell, place) >= least for cell, least in pairs):
             rows.append((ifo.upper(), gps, label))
     if not rows:
         logger.warning("%s holds no label", path)
@@ -98,6 +101,13 @@ def apply_labels(
         *_first_known(families, [votes.filter(firm), *earlier, votes], "label", "label_purity"),
         *_first_known(families, [given, *earlier], "name"),
     )
+
+
+def _number(text: str, place: str) -> float:
+    try:
+        return float(text.replace(",", "."))
+    except ValueError as error:
+        raise DanteError(f"{place}: {text!r} is not a number") from error
 
 
 def _gps_time(text: str, place: str) -> float:

@@ -36,7 +36,7 @@ def family_rates(events: pl.DataFrame, windows: pl.DataFrame, ids: list[str]) ->
     from scipy.special import gammaincinv
 
     rows = []
-    for (family_id, ifo), count in _counts(events, windows, ids):
+    for (family_id, ifo), count in family_counts(events, windows, ids):
         scale = count.burstiness / count.hours
         low = gammaincinv(count.independent, SIGNIFICANCE / 2) if count.events else 0.0
         high = gammaincinv(count.independent + 1, 1 - SIGNIFICANCE / 2)
@@ -53,26 +53,15 @@ def rate_changes(
 
     The intervals hold 95% for all families and detectors together.
     """
-    from scipy.special import betaincinv
-
     old, new = (
-        dict(_counts(events.filter(pl.col("snr") >= COMMON_SNR), windows, ids))
+        dict(family_counts(events.filter(pl.col("snr") >= COMMON_SNR), windows, ids))
         for events, windows in (before, after)
     )
     compared = sorted(old.keys() & new.keys())
     rows = []
     for family_id, ifo in compared:
         then, now = old[family_id, ifo], new[family_id, ifo]
-        burstiness = max(then.burstiness, now.burstiness)
-        earlier, later = then.events / burstiness, now.events / burstiness
-        # Given their sum, the later count is binomial, with odds in proportion to the rates' ratio.
-        tail = SIGNIFICANCE / 2 / len(compared)
-        least = betaincinv(later, earlier + 1, tail) if later else 0.0
-        most = betaincinv(later + 1, earlier, 1 - tail) if earlier else 1.0
-        low, high = (
-            share / (1 - share) * then.hours / now.hours if share < 1 else None
-            for share in (float(least), float(most))
-        )
+        low, high = ratio_interval(now, then, SIGNIFICANCE / len(compared))
         if (low or 0) > 1 or (high is not None and high < 1):
             rows.append(
                 {
@@ -89,7 +78,19 @@ def rate_changes(
     return conform(pl.DataFrame(rows), "changes")
 
 
-def _counts(
+def ratio_interval(own: Count, other: Count, significance: float) -> tuple[float | None, ...]:
+    """The lower and upper end of an interval for the ratio of two rates; None for no end."""
+    from scipy.special import betaincinv
+
+    burstiness = max(own.burstiness, other.burstiness)
+    here, there = own.events / burstiness, other.events / burstiness
+    # Given their sum, a count is binomial, with odds in proportion to the rates' ratio.
+    least = float(betaincinv(here, there + 1, significance / 2)) if here else 0.0
+    most = float(betaincinv(here + 1, there, 1 - significance / 2)) if there else 1.0
+    return tuple(s / (1 - s) * other.hours / own.hours if s < 1 else None for s in (least, most))
+
+
+def family_counts(
     events: pl.DataFrame, windows: pl.DataFrame, ids: list[str]
 ) -> Iterator[tuple[tuple[str, str], Count]]:
     """For each of the families `ids` and each detector that has analysed time."""

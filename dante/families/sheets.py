@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -18,10 +18,13 @@ HEADER_WITHIN = 20
 """Lines. A title or comments may stand above the header."""
 
 
-def read_sheet(path: Path, columns: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, list[str]]]:
+def read_sheet(
+    path: Path, columns: Mapping[str, Sequence[str]], optional: Iterable[Sequence[str]] = ()
+) -> Iterator[tuple[str, list[str]]]:
     """For each row that is not blank, its place (`file, line n`) and its cells in `columns`.
 
-    `columns` gives the headings that each column may have, the preferred first.
+    `columns` gives the headings that each column may have, the preferred first. The cells of
+    the columns with the headings in `optional` follow, and are empty if the table has none.
     """
     try:
         if path.stat().st_size > LARGEST_SHEET or not path.is_file():
@@ -35,6 +38,7 @@ def read_sheet(path: Path, columns: Mapping[str, Sequence[str]]) -> Iterator[tup
 
     lines = io.StringIO(unicodedata.normalize("NFC", text))
     header_line, delimiter, header, positions = _find_header(path, lines, columns)
+    positions += [[*_places(header, headings), len(header)][0] for headings in optional]
     rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         for row in rows:
@@ -64,17 +68,18 @@ def _find_header(
         for delimiter in DELIMITERS:
             line = line[: csv.field_size_limit()]
             header = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            keys = list(map(_key, header))
-            found = {
-                name: [keys.index(key) for key in map(_key, headings) if key in keys]
-                for name, headings in columns.items()
-            }
+            found = {name: _places(header, headings) for name, headings in columns.items()}
             if all(found.values()):
                 return number, delimiter, header, [places[0] for places in found.values()]
             if len(lacking := [name for name in found if not found[name]]) < len(missing):
                 best_line, missing = number, lacking
     wanted = ", and no column ".join(" or ".join(columns[name]) for name in missing)
     raise DanteError(f"{path}, line {best_line}: the header has no column {wanted}")
+
+
+def _places(header: list[str], headings: Sequence[str]) -> list[int]:
+    keys = list(map(_key, header))
+    return [keys.index(key) for key in map(_key, headings) if key in keys]
 
 
 def _key(heading: str) -> str:

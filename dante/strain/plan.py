@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dante.errors import DanteError
 from dante.profile import FULL_RATE, ScanSettings
@@ -25,6 +25,11 @@ class Shard:
     @property
     def label(self) -> str:
         return f"{self.ifo}-{self.span.start:.0f}-{self.span.duration:.0f}"
+
+    @property
+    def alone(self) -> "Shard":
+        """Without its neighbours' files, which are not worth fetching for a sample of a run."""
+        return replace(self, files=tuple(f for f in self.files if f.span.overlaps(self.span)))
 
     @property
     def science(self) -> list[Span]:
@@ -87,6 +92,12 @@ def make_plan(
         raise DanteError(f"{source.name}: no strain in the requested time passes its quality flags")
     dataset = dataset_name(source.name, selection)
     return Plan(dataset, dataset != source.name, tuple(files), tuple(shards), skips)
+
+
+def spread(shards: Sequence[Shard]) -> list[Shard]:
+    """In an order whose first few, however many, lie evenly over all."""
+    golden_ratio = (1 + 5**0.5) / 2
+    return [shards[n] for n in sorted(range(len(shards)), key=lambda n: n * golden_ratio % 1)]
 
 
 def dataset_name(source_name: str, selection: Selection) -> str:

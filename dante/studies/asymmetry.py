@@ -5,10 +5,17 @@ from typing import Any
 
 import polars as pl
 from matplotlib.figure import Figure
-from scipy.special import betainc, betaincinv
+from scipy.special import betainc
 
 from dante.errors import DanteError
-from dante.families.rates import COMMON_SNR, SIGNIFICANCE, Count, _counts, family_rates
+from dante.families.rates import (
+    COMMON_SNR,
+    SIGNIFICANCE,
+    Count,
+    family_counts,
+    family_rates,
+    ratio_interval,
+)
 from dante.report.colours import detector_colour
 from dante.studies.output import panels
 
@@ -22,7 +29,7 @@ def asymmetry(
     rows = []
     for least, panel in zip((0.0, COMMON_SNR), axes, strict=True):
         counted = events.filter(pl.col("snr") >= least)
-        counts = {ifo: count for (_, ifo), count in _counts(counted, windows, ["all"])}
+        counts = {ifo: count for (_, ifo), count in family_counts(counted, windows, ["all"])}
         if len(counts) < 2:
             raise DanteError(f"the release has analysed time of {', '.join(counts)} alone")
         rows += [
@@ -40,9 +47,7 @@ def compare(own: Count, other: Count) -> dict[str, Any]:
     """The ratio of two rates. Given their sum, a count is binomial, with the odds of the hours."""
     burstiness = max(own.burstiness, other.burstiness)
     here, there = own.events / burstiness, other.events / burstiness
-    least = float(betaincinv(here, there + 1, SIGNIFICANCE / 2)) if here else 0.0
-    most = float(betaincinv(here + 1, there, 1 - SIGNIFICANCE / 2)) if there else 1.0
-    low, high = (s / (1 - s) * other.hours / own.hours if s < 1 else None for s in (least, most))
+    low, high = ratio_interval(own, other, SIGNIFICANCE)
     expected = own.hours / (own.hours + other.hours)
     return {
         "events": own.events,

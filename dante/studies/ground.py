@@ -1,7 +1,7 @@
 """The strain that a study runs on: seeded Gaussian noise with an O3 spectrum, or any source."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from dante.simulate.fill import fill_band
 from dante.simulate.noise import Noise
 from dante.strain.checks import audit_limits, cut_bad_windows
 from dante.strain.files import Selection, Source
-from dante.strain.plan import Shard, make_plan
+from dante.strain.plan import Shard, make_plan, spread
 from dante.strain.spans import Span
 from dante.strain.stretches import Stretch, read_strain
 from dante.strain.windows import SHORTEST_STRETCH, Block, plan_blocks
@@ -48,7 +48,7 @@ class Ground:
         """In order of time, the detectors mixed."""
         if self.source:
             plan = make_plan(self.source, self.selection, DEFAULT.scan)
-            return sorted(map(_without_neighbours, plan.shards), key=lambda shard: shard.span)
+            return sorted((shard.alone for shard in plan.shards), key=lambda shard: shard.span)
         detectors = self.selection.detectors or SIMULATED_DETECTORS
         cells = SIMULATED_SPAN.cells(SIMULATED_SHARD_SECONDS)
         return [Shard(ifo, cell, ()) for cell in cells for ifo in detectors]
@@ -106,14 +106,3 @@ class Ground:
 
     def scanner(self, profile: Profile, ifo: str, encoder: Encoder) -> Scanner:
         return Scanner(ifo, profile, encoder, self.calibration(profile, ifo, encoder))
-
-
-def spread(shards: list[Shard]) -> list[Shard]:
-    """In an order whose first few, however many, lie evenly over all."""
-    golden_ratio = (1 + 5**0.5) / 2
-    return [shards[n] for n in sorted(range(len(shards)), key=lambda n: n * golden_ratio % 1)]
-
-
-def _without_neighbours(shard: Shard) -> Shard:
-    """A study samples shards, and is not to download two more files for each."""
-    return replace(shard, files=tuple(f for f in shard.files if f.span.overlaps(shard.span)))

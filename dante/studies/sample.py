@@ -18,9 +18,10 @@ from dante.errors import DanteError
 from dante.profile import Profile
 from dante.signal.images import render
 from dante.simulate.glitches import draw_glitches, inject
+from dante.strain.plan import spread
 from dante.strain.spans import Span
 from dante.strain.windows import Block
-from dante.studies.ground import Ground, spread
+from dante.studies.ground import Ground
 
 SECONDS_APART = 64
 """Between injections. Closer ones would show in the spectrum and in the rows' medians."""

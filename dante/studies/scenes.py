@@ -13,9 +13,9 @@ from dante.errors import DanteError
 from dante.profile import FULL_RATE
 from dante.simulate.glitches import Glitch
 from dante.simulate.waveforms import ALL_SHAPES
-from dante.strain.plan import Shard
+from dante.strain.plan import Shard, spread
 from dante.strain.spans import Span, merge
-from dante.studies.ground import Ground, spread
+from dante.studies.ground import Ground
 from dante.studies.injections import CELL, SCENE, Room
 
 OCTAVES = 12.5 * 2.0 ** np.arange(7)
