@@ -2,15 +2,19 @@
 
 import re
 from pathlib import Path
+from unittest.mock import patch
 
 import polars as pl
 import pytest
 from gwpy.segments import DataQualityFlag, Segment, SegmentList
 from helpers import T0
-from hveto.triggers import find_auxiliary_channels, get_triggers
 
 from dante.release.exports import NOT_TESTED, export_paths, write_exports
 from dante.release.schema import conform
+
+# hveto imports gpstime, which goes to the internet where the system's leap seconds have expired.
+with patch("socket.getaddrinfo", side_effect=OSError("tests stay on this machine")):
+    from hveto.triggers import find_auxiliary_channels, get_triggers
 
 WINDOWS = pl.DataFrame(
     [

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 from dante.cli.app import app
 from dante.errors import DanteError
 from dante.profile import DEFAULT, FULL_RATE, NAMED, CalibrationSettings
+from dante.release.sensitivity import INJECTIONS, sensitivity_table
 from dante.release.store import Store
 from dante.simulate.files import write_gwosc_file
 from dante.simulate.fill import fill_band
@@ -26,10 +27,11 @@ from dante.studies import spot_check
 from dante.studies.ground import Ground
 from dante.studies.injections import CELL, GUARD, blocks_showing
 from dante.studies.mdc import Challenge, choose_shapes
-from dante.studies.recall import LADDER, Snr50, geometric_mean, next_snr, snr50, wilson
+from dante.studies.recall import LADDER, Snr50, geometric_mean, next_snr, snr50
 from dante.studies.scenes import Scene, lay_out, quiet_scenes
 from dante.studies.searches import Bench, Probe
 from dante.studies.thresholds import cross_validated, operating_point, split
+from dante.wilson import wilson
 
 
 def matched_snr(samples, rate, noise):
@@ -247,7 +249,8 @@ def test_a_spot_check_scans_one_block_of_a_large_shard_and_none_of_a_small(scann
     assert not all(injection.found for injection in injections)
     assert spot_check.spot_check(scanner, shard, windows) == injections
 
-    table = spot_check.sensitivity(3 * injections)
+    summed = sensitivity_table(pl.DataFrame(3 * injections, INJECTIONS, orient="row"))
+    table = list(summed.to_pandas().itertuples())
     assert sum(row.injected for row in table) == 3 * len(injections)
     assert sum(row.found for row in table) == 3 * sum(i.found for i in injections)
     assert all(row.recall_low <= row.found / row.injected <= row.recall_high for row in table)

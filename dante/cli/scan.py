@@ -26,6 +26,7 @@ def scan(
     from dante.profile_file import load_profile
     from dante.release.drafts import drafted
     from dante.release.tables import require_table_path, write_table
+    from dante.report.text import counted
 
     require_table_path(out)
     if out.is_dir():
@@ -38,4 +39,4 @@ def scan(
         write_table(found.events, draft)
     thresholds = {ifo: made.threshold for ifo, made in found.calibrations.items()}
     print_detectors(found.windows, found.events, thresholds)
-    progress.console.print(f"Wrote {len(found.events)} events to {out}")
+    progress.console.print(f"Wrote {counted(len(found.events), 'event')} to {out}")
