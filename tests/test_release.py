@@ -223,7 +223,10 @@ background_windows = [20, 20]
 """
 
 
-def test_native_calibration_replaces_the_gaussian_and_is_not_raised_by_glitches(run_flow, tmp_path):
+def test_native_calibration_replaces_the_gaussian_and_is_not_raised_by_glitches(
+    run_flow, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("dante.studies.spot_check.FEWEST_SCENES", 7)
     source, profile = tmp_path / "mine", tmp_path / "reduced.toml"
     profile.write_text(REDUCED)
     glitches = [blip(time) for time in range(40, 2048, 200)]
@@ -239,6 +242,13 @@ def test_native_calibration_replaces_the_gaussian_and_is_not_raised_by_glitches(
     # A sixth of the windows hold a glitch, so a threshold set on all would miss some.
     assert all(len(covering(release.events, "H1", glitch.time)) for glitch in glitches)
     assert stated["threshold"] < 4
+
+    assert small.table("sensitivity").is_empty()
+    assert "too small to measure" in (small.path / "report/scores.html").read_text()
+    sensitivity = release.table("sensitivity")
+    assert 0 < sensitivity["found"].sum() <= sensitivity["injected"].sum() <= 8
+    assert sensitivity["shape"][0] in (release.path / "report/scores.html").read_text()
+    assert len(release.events.filter(pl.col("snr") > 7)) == len(glitches)  # and no injection
 
     write_strain(tmp_path / "fresh", 4096, 4096 + 1280, seed=8)
     fresh = scan(tmp_path / "fresh", release=release).windows.filter(status="analysed")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from dante.cli.options import Device, Weights
-from dante.cli.study import DEFAULT_OUT, Exclude, Out, Seed, StudySource, Time, app, open_ground
+from dante.cli.study import DEFAULT_OUT, Exclude, Out, Seed, StudySource, Time, open_ground
 from dante.errors import DanteError
 
 if TYPE_CHECKING:
@@ -32,7 +32,6 @@ DemoProfile = Annotated[
 ]
 
 
-@app.command()
 def distribution(
     source: StudySource = None,
     windows: Windows = 1000,
@@ -56,7 +55,6 @@ def distribution(
     _report(out, *result)
 
 
-@app.command()
 def ablation(
     source: StudySource = None,
     shape: Annotated[
@@ -80,17 +78,17 @@ def ablation(
     """The recall of short and extended glitches, for each k from one patch to all."""
     from dante import progress
     from dante.studies.ablation import ablation
+    from dante.studies.mdc import choose_shapes
 
-    shapes = list(dict.fromkeys(shape or ["ShortBlip", "HarmonicComb"]))
+    shapes = choose_shapes(shape or ["ShortBlip", "HarmonicComb"])
     snrs = sorted(set(snr or [8.0, 16.0, 64.0]))
-    _require_injectable(shapes, snrs)
+    _require_snrs(*snrs)
     ground = open_ground(source, out, seed, [detector] if detector else None, start, end, exclude)
     with progress.shown():
         result = ablation(_sample(ground, profile, device, weights), shapes, snrs, injections)
     _report(out, *result)
 
 
-@app.command()
 def tails(
     source: StudySource = None,
     other: Annotated[
@@ -121,7 +119,6 @@ def tails(
     _report(out, *result)
 
 
-@app.command()
 def poisoning(
     source: StudySource = None,
     shape: Annotated[str, Option(help="The waveform.")] = "ScatteredLight",
@@ -141,10 +138,14 @@ def poisoning(
 ) -> None:
     """The recall of a glitch that is in 0.01% to 10% of the index's windows."""
     from dante import progress
+    from dante.studies.mdc import choose_shapes
     from dante.studies.poisoning import poisoning
     from dante.studies.sample import Injection
 
-    _require_injectable([shape], [poison_snr, snr])
+    shape, *others = choose_shapes([shape])
+    if others:
+        raise DanteError("--shape takes one waveform here, and not a set")
+    _require_snrs(poison_snr, snr)
     ground = open_ground(source, out, seed, [detector] if detector else None, start, end, exclude)
     with progress.shown():
         sample = _sample(ground, profile, device, weights)
@@ -154,7 +155,6 @@ def poisoning(
     _report(out, *result)
 
 
-@app.command()
 def diffusivity(
     release: StudiedRelease = None,
     windows: Windows = 100,
@@ -175,7 +175,6 @@ def diffusivity(
     _report(out, *diffusivity(opened, background, seed))
 
 
-@app.command()
 def asymmetry(
     release: StudiedRelease = None,
     profile: DemoProfile = None,
@@ -206,30 +205,20 @@ def _encoder(device: str, weights: Path | None) -> "Encoder":
 def _release(
     release: Path | None, profile: str | None, out: Path, device: str, weights: Path | None
 ) -> "Release":
-    from dante.cli.run import run
+    from dante.cli.run import demo
     from dante.release.read import open_release
     from dante.release.reference import DEMO_DATASET
     from dante.release.store import Store
-    from dante.simulate.demo import write_demo_strain
 
     if release:
         if profile:
             raise DanteError("a RELEASE has its own profile; leave --profile out")
         return open_release(release)
-    store = Store(out.resolve())
-    store.require_writable()
-    strain = store.work / DEMO_DATASET
-    store.ensure(strain, write_demo_strain)
-    named = str(weights) if weights else None
-    run(str(strain), str(out), profile=profile or "default", device=device, weights=named)
-    return open_release(store.releases / DEMO_DATASET)
+    demo(out, profile, device, weights)
+    return open_release(Store(out.resolve()).releases / DEMO_DATASET)
 
 
-def _require_injectable(shapes: list[str], snrs: list[float]) -> None:
-    from dante.simulate.waveforms import ALL_SHAPES
-
-    if unknown := [shape for shape in shapes if shape not in ALL_SHAPES]:
-        raise DanteError(f"{unknown[0]}: none of the shapes {', '.join(ALL_SHAPES)}")
+def _require_snrs(*snrs: float) -> None:
     if not all(0 < snr < math.inf for snr in snrs):
         raise DanteError("an SNR must be a number above 0")
 

@@ -8,7 +8,7 @@ from threading import Timer
 
 from typer import Typer
 
-from dante.cli import deploy, download, prune, run, scan, show, similar, study, verify
+from dante.cli import analyses, deploy, download, prune, run, scan, show, similar, study, verify
 from dante.cli.terminal import printable
 from dante.errors import DanteError
 
@@ -34,7 +34,21 @@ for command in (
     prune.prune,
 ):
     app.command()(command)
-app.add_typer(study.app, name="study")
+
+studies = Typer(
+    help="Measure the method; each study writes a table and a figure.", no_args_is_help=True
+)
+for measurement in (
+    study.mdc,
+    analyses.distribution,
+    analyses.ablation,
+    analyses.tails,
+    analyses.poisoning,
+    analyses.diffusivity,
+    analyses.asymmetry,
+):
+    studies.command()(measurement)
+app.add_typer(studies, name="study")
 
 
 def main() -> None:

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from dante.cli.options import Device, Store, Weights, on_command_line
+from dante.cli.options import Device, ProfileName, Store, Weights, on_command_line
 from dante.tasks.request import Request, takes_fields_of
 
 
@@ -29,7 +29,12 @@ def run(request: Request) -> None:
     print(folder)
 
 
-def demo(store: Store = Path("store"), device: Device = "auto", weights: Weights = None) -> None:
+def demo(
+    store: Store = Path("store"),
+    profile: ProfileName = None,
+    device: Device = "auto",
+    weights: Weights = None,
+) -> None:
     """Simulate two detectors with planted families of glitches, and run the main job on them."""
     from dante.progress import console
     from dante.release.reference import DEMO_DATASET
@@ -41,4 +46,5 @@ def demo(store: Store = Path("store"), device: Device = "auto", weights: Weights
     console.print(f"Simulating strain with four planted families: {', '.join(PLANTED)}")
     working.ensure(working.work / DEMO_DATASET, write_demo_strain)
     named = str(weights) if weights else None
-    run(str(working.work / DEMO_DATASET), str(store), device=device, weights=named)
+    source = str(working.work / DEMO_DATASET)
+    run(source, str(store), profile=profile or "default", device=device, weights=named)

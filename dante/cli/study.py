@@ -1,19 +1,15 @@
-"""`dante study`, and the options that its commands share."""
+"""`dante study mdc`, and the options that all studies share."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Option
 
 from dante.cli.options import Device, Weights
 
 if TYPE_CHECKING:
     from dante.studies.ground import Ground
-
-app = Typer(
-    help="Measure the method; each study writes a table and a figure.", no_args_is_help=True
-)
 
 StudySource = Annotated[
     str | None,
@@ -56,7 +52,6 @@ def open_ground(
     return Ground(job.store, seed, None if source is None else job.source, job.selection)
 
 
-@app.command()
 def mdc(
     source: StudySource = None,
     out: Out = DEFAULT_OUT,
@@ -98,6 +93,3 @@ def mdc(
     with progress.shown():
         outcomes = run_challenge(Bench(ground, Encoder(choose_device(device), weights)), challenge)
     report_challenge(out, challenge, outcomes)
-
-
-import dante.cli.analyses  # noqa: E402, F401 (it adds its commands to `app`)
