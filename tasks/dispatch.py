@@ -8,7 +8,7 @@ from prefect import task
 from prefect.client.schemas.objects import FlowRun
 from prefect.deployments import run_deployment
 
-from dante.errors import DanteError, Transient
+from dante.errors import DanteError, DiskFull, Transient
 from dante.tasks.job import Job
 from dante.tasks.retries import PERSISTENT
 
@@ -32,4 +32,5 @@ def on_gpu_pool(job: Job, plan_folder: Path, shards: list[str], title: str) -> N
         raise Transient(f"{title}: crashed ({state.message})")
     if not state.is_completed():
         message = state.message or f"{title}: {state.name}"
-        raise DanteError(message.split(f"{DanteError.__name__}: ", 1)[-1])
+        kind = DiskFull if f"{DiskFull.__name__}: " in message else DanteError
+        raise kind(message.split(f"{kind.__name__}: ", 1)[-1])

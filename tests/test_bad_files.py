@@ -17,7 +17,10 @@ from helpers import T0, strain, write_strain
 from strain_files import read_all, timeline, write_series, write_text
 
 from dante.errors import DanteError
+from dante.profile import DEFAULT
 from dante.strain.files import Selection
+from dante.strain.folder import LocalSource
+from dante.strain.plan import make_plan
 from dante.strain.spans import Span
 
 CLEAN = strain(0, 8)
@@ -235,3 +238,45 @@ def test_what_is_past_a_limit_is_refused_within_128_megabytes(tmp_path):
     assert result.returncode == 0, result.stderr
     for message, line in zip(cases, result.stdout.splitlines(), strict=True):
         assert message in line
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("H1-later.hdf5.part", "half downloaded"), ("H1-later.txt.gz", "damaged")],
+)
+def test_a_failed_download_is_not_passed_over(tmp_path, name, cause):
+    write_strain(tmp_path, 0, 8)
+    (tmp_path / name).write_text("<html>Service unavailable</html>")
+    with pytest.raises(DanteError, match=f"{name}: .*{cause}"):
+        LocalSource(tmp_path).files(Selection())
+
+
+def write_unnamed(path, written=None):
+    """As gwpy saves a series that names no detector; only `written` samples reach the disk."""
+    with h5py.File(path, "w") as file:
+        series = file.create_dataset("Strain", CLEAN.samples.shape, float, chunks=(4096,))
+        series.attrs.update(x0=float(T0), dx=1 / 4096)
+        series[:written] = CLEAN.samples[:written]
+
+
+def test_a_half_written_file_is_not_taken_for_a_gate(tmp_path):
+    write_unnamed(tmp_path / "H1.h5", written=8192)
+    with pytest.raises(DanteError, match="never written"):
+        read_all(tmp_path)
+
+
+def test_a_version_in_a_name_is_not_virgo(tmp_path):
+    for name in ("H1_gw150914_v1.h5", "V1_gw170814.h5"):
+        write_unnamed(tmp_path / name)
+    assert [file.ifo for file in LocalSource(tmp_path).files(Selection())] == ["H1", "V1"]
+    write_unnamed(tmp_path / "gw150914_v1.h5")
+    with pytest.raises(DanteError, match="cannot tell its detector"):
+        LocalSource(tmp_path).files(Selection())
+
+
+def test_an_excluded_file_of_unknown_time_stays_among_the_inputs(tmp_path):
+    write_strain(tmp_path, 0, 8)
+    (tmp_path / "H1-part2.h5").write_bytes(b"truncated")
+    plan = make_plan(LocalSource(tmp_path), Selection(excluded=["H1-part2.h5"]), DEFAULT.scan)
+    assert [veto.reason for file in plan.files for veto in file.vetoes] == ["excluded"]
+    assert [shard.span for shard in plan.shards] == [CLEAN.span]

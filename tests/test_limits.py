@@ -64,6 +64,12 @@ def test_an_array_is_refused_for_what_it_declares(folder, claims, cause):
         open_release(folder).array("descriptors")
 
 
+def test_an_array_that_lacks_a_chunk_is_refused(folder):
+    (folder / "arrays.zarr/descriptors/c/0/0").unlink()
+    with pytest.raises(DanteError, match="has 0 of its 1 chunks"):
+        open_release(folder).array("descriptors")
+
+
 def test_nothing_is_unpickled(folder, tmp_path):
     trap = Trap(tmp_path / "sprung")
     shutil.rmtree(array := folder / "arrays.zarr/search")

@@ -62,7 +62,7 @@ def open_array(folder: Path, name: str) -> Array:
     largest = limits.LARGEST_RELEASE if name in READ_BY_ROW else limits.LARGEST_IN_MEMORY
     limits.require_at_most(largest, _bytes(array, array.shape), "bytes", path)
     limits.require_at_most(limits.LARGEST_CHUNK, _bytes(array, array.chunks), "bytes a chunk", path)
-    if (found := len(list(path.glob("c/*")))) != array.nchunks:
+    if (found := len(list(path.glob("c" + "/*" * array.ndim)))) != array.nchunks:
         raise DanteError(f"{path}: has {found:,} of its {array.nchunks:,} chunks")
     return array
 

@@ -40,6 +40,10 @@ def read_into(dataset: h5py.Dataset, first: int, out: NDArray[np.float64]) -> No
     if chunks := _gzip_chunks(dataset):
         chunks.read_into(first, out)
     else:
+        # Unwritten chunks read as the fill value. Zeros would pass for a gate.
+        missing = dataset.chunks and dataset.id.get_num_chunks() * dataset.chunks[0] < len(dataset)
+        if missing and not np.isnan(dataset.fillvalue):
+            raise OSError("part of its strain was never written")
         dataset.read_direct(out, np.s_[first : first + len(out)])
 
 

@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from dante.errors import DanteError
 from dante.hashing import checksum
 from dante.strain.files import Selection, StrainFile
-from dante.strain.formats import SUFFIXES, StrayFile, detectors_in, open_recording
+from dante.strain.formats import SUFFIXES, StrayFile, detectors_in_name, open_recording
 from dante.strain.spans import Skip, Span
 from dante.strain.walk import walk
 
@@ -38,7 +39,7 @@ class LocalSource:
         for given in sorted(selection.excluded):
             if not any(_is_called(given, file.name, Path(file.origin)) for file in found):
                 raise DanteError(f"{given}: cannot be excluded, as the source has no such file")
-        admitted = [file for file in found if selection.admits(file.ifo, file.span)]
+        admitted = [file for file in found if not file.ifo or selection.admits(file.ifo, file.span)]
         with ThreadPoolExecutor() as threads:
             return list(threads.map(_hashed, admitted))
 
@@ -66,7 +67,7 @@ def _files_in(root: Path, excluded: Iterable[str]) -> list[StrainFile]:
         except StrayFile as stray:
             if path == root or GWOSC_NAME.search(path.name):
                 raise
-            if ".txt" not in path.name.lower():
+            if ".txt" not in path.name.lower() or TIMES_IN_NAME.search(path.name):
                 logger.warning("%s; passed over", stray)
     if not files:
         raise DanteError(f"{root}: holds no strain file ({', '.join(SUFFIXES)})")
@@ -78,6 +79,11 @@ def _is_called(given: str, name: str, path: Path) -> bool:
 
 
 def _described(name: str, path: Path) -> StrainFile:
+    return _described_once(name, path, path.exists() and path.stat().st_ctime_ns)
+
+
+@cache  # a frame file is decoded whole, and a run is planned for its preview too
+def _described_once(name: str, path: Path, changed: int) -> StrainFile:
     with open_recording(path) as found:
         return StrainFile(
             name, str(path), "", 0, found.ifo, found.span, found.series.vetoes, found.rate
@@ -90,9 +96,13 @@ def _excluded(name: str, path: Path) -> StrainFile:
     except DanteError:
         # Being unreadable is the usual reason to exclude a file; its name may still place it.
         times = TIMES_IN_NAME.search(path.name)
-        start, duration = map(float, times.groups()) if times else (0.0, 0.0)
-        ifo = min(detectors_in(path.name), default="")
-        file = StrainFile(name, str(path), "", 0, ifo, Span(start, start + duration * bool(ifo)))
+        ifos = detectors_in_name(path.name)
+        if times and len(ifos) == 1:
+            start, duration = map(float, times.groups())
+            file = StrainFile(name, str(path), "", 0, ifos.pop(), Span(start, start + duration))
+        else:  # without a detector it is in no shard, but the release's inputs still list it
+            logger.warning("%s: excluded, and its name does not tell what time is missing", path)
+            file = StrainFile(name, str(path), "", 0, "", Span(0, 0))
     return replace(file, vetoes=(Skip(file.span, "excluded"),))
 
 

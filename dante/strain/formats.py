@@ -82,17 +82,21 @@ def open_recording(path: Path) -> Iterator[Recording]:
         raise DanteError(f"{path}: damaged, or not a strain file ({error!s:.200})") from error
 
 
-def detectors_in(text: str) -> set[str]:
-    # In H-H1_LOSC_4_V1-..., V1 is the release's version and not Virgo.
+def detectors_in_name(name: str) -> set[str]:
+    # In H-H1_LOSC_4_V1-... and in gw150914_v1.h5, V1 is a version and not Virgo.
+    return _detectors_in(re.sub(r"(?<=.)(?<!^V-)V1", "", name.upper()))
+
+
+def _detectors_in(text: str) -> set[str]:
     text = re.sub(r"_\d+_V\d", "", text.upper())
     return set(re.findall(rf"(?<![A-Z0-9])(?:{'|'.join(DETECTORS)})(?![A-Z0-9])", text))
 
 
 def _checked(name: str, series: Series) -> Recording:
-    channels = detectors_in(" ".join(re.findall(r"(\w\d):", series.labels)))
-    named = channels or detectors_in(series.labels) or detectors_in(name)
+    channels = _detectors_in(" ".join(re.findall(r"(\w\d):", series.labels)))
+    named = channels or _detectors_in(series.labels) or detectors_in_name(name)
     if len(named) != 1:
-        raise Unusable("cannot tell its detector; put one, such as H1, in its name")
+        raise Unusable("cannot tell its detector; put one, such as H1, at the start of its name")
     if not 0 < series.length <= MOST_SAMPLES:
         raise Unusable(f"declares {series.length:,} samples, not from 1 to {MOST_SAMPLES:,}")
     exact_rate = 1 / series.step if series.step > 1e-9 else 0.0

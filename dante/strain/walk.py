@@ -1,11 +1,15 @@
 """Finding the files that may hold strain. Nothing is passed over because it cannot be read."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from dante.errors import DanteError
 from dante.strain.formats import SUFFIXES
 
+WRAPPED = re.compile(
+    r"\.(hdf5?|h5|gwf)\.(gz|bz2|xz|zip|part|crdownload|download|tmp)$", re.IGNORECASE
+)
 OWN_OUTPUT = ("work/staging", "lineage.json")
 """What marks a store and a release, whose HDF5 files are no part of a source."""
 SYSTEM_NAMES = (".", "lost+found")
@@ -31,5 +35,7 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
         elif path.name.lower().endswith(SUFFIXES):
             if path.is_file() or not path.exists():  # opening a pipe would wait for ever
                 yield path
-        elif not path.suffix and not path.exists():
+        elif WRAPPED.search(path.name) and not path.with_suffix("").exists():
+            raise DanteError(f"{path}: packed or half downloaded; unpack it, finish it or move it")
+        elif not (path.exists() or path.suffix[1:].isalpha()):  # it may have been a folder
             raise DanteError(f"{path}: links to {path.readlink()}, which is not there")

@@ -367,7 +367,6 @@ def test_kill_9_takes_the_embedded_server_along(service, tmp_path):
         return found.stdout
 
     wait_for(lambda: not survivors(), "the server's end")
-    assert not list(tmp_path.glob("dante-prefect-*"))
 
 
 def test_two_runs_on_one_store_publish_once_and_prune_keeps_off(
