@@ -5,13 +5,16 @@ import resource
 import time
 from collections.abc import Iterator
 from itertools import count, islice
+from tempfile import TemporaryFile
+from typing import BinaryIO
 
+import numpy as np
 import torch
 from sklearn.cluster import MiniBatchKMeans
 from torch import Tensor
 
 from dante.detect.embed import embed
-from dante.detect.encoder import Encoder, choose_device
+from dante.detect.encoder import TOKEN_SIZE, Encoder, choose_device
 from dante.detect.gaussian import simulated_blocks
 from dante.detect.index import build_index, patch_scores
 from dante.profile import DEFAULT
@@ -34,29 +37,29 @@ def main() -> None:
         for number in count()
     )
     held_out = torch.cat(list(islice(blocks, HELD_OUT_BLOCKS)))
-    rival = MiniBatchKMeans(CENTROIDS, batch_size=2048, random_state=42)
-    aside = 0.0
-
-    def stream() -> Iterator[Tensor]:
-        """The rival learns from the same tokens, 2,048 at a time, and off the clock."""
-        nonlocal aside
-        for number, tokens in enumerate(islice(blocks, options.windows // 8), start=1):
-            began = time.perf_counter()
-            rival.partial_fit(tokens.flatten(0, 2).cpu().numpy())
-            aside += time.perf_counter() - began
-            if number == options.windows // 32:
-                print(f"peak memory at a quarter of the sample: {peak_memory():.2f} GB")
-            yield tokens
-
-    began = time.perf_counter()
-    ours = build_index(stream(), CENTROIDS, DEFAULT.calibration.seed).float()
-    seconds = time.perf_counter() - began - aside
+    with TemporaryFile() as spool:
+        began = time.process_time()
+        sample = _spooled(islice(blocks, options.windows // 8), spool, options.windows // 32)
+        ours = build_index(sample, CENTROIDS, DEFAULT.calibration.seed).float()
+        seconds = time.process_time() - began
+        print(f"peak memory at its end: {peak_memory():.2f} GB")
+        spool.seek(0)
+        tokens = np.fromfile(spool, np.float32).reshape(-1, TOKEN_SIZE)
+    rival = MiniBatchKMeans(CENTROIDS, batch_size=2048, random_state=42).fit(tokens)
     theirs = torch.nn.functional.normalize(torch.from_numpy(rival.cluster_centers_)).to(ours)
-    print(f"peak memory at its end: {peak_memory():.2f} GB")
-    print(f"{options.windows} windows, simulated, encoded and summarised in {seconds:.0f} s")
+    print(f"{options.windows} windows simulated, encoded and summarised in {seconds:.0f} core-s")
     for name, centroids in (("DANTE", ours), ("MiniBatchKMeans", theirs)):
         error = patch_scores(held_out, centroids).mean()
         print(f"{name:16} mean distance of fresh tokens {error:.6f}")
+
+
+def _spooled(parts: Iterator[Tensor], spool: BinaryIO, quarter: int) -> Iterator[Tensor]:
+    """The rival needs all tokens at once; on disk they add nothing to the memory until then."""
+    for number, tokens in enumerate(parts, start=1):
+        tokens.cpu().numpy().tofile(spool)
+        if number == quarter:
+            print(f"peak memory at a quarter of the sample: {peak_memory():.2f} GB")
+        yield tokens
 
 
 def peak_memory() -> float:

@@ -10,7 +10,7 @@ import polars as pl
 from dante import progress
 from dante.detect.calibration import Calibration
 from dante.detect.encoder import Encoder, choose_device
-from dante.detect.gaussian import gaussian_reference
+from dante.detect.gaussian import shipped_reference, simulate_reference
 from dante.errors import DanteError
 from dante.events.event import join_parts
 from dante.families.catalogue import assign
@@ -69,7 +69,7 @@ def scan(
 
     encoder = Encoder(choose_device(device), Path(weights) if weights else None)
     if not release:
-        calibrations = dict.fromkeys(plan.detectors, gaussian_reference(profile, lambda: encoder))
+        calibrations = dict.fromkeys(plan.detectors, _gaussian_reference(profile, encoder))
     scanners = {ifo: Scanner(ifo, profile, encoder, made) for ifo, made in calibrations.items()}
     readers = 1 if encoder.device.type == "cpu" else None  # one keeps a CPU busy
     scanned, parts, descriptors = [], [], []
@@ -89,3 +89,11 @@ def scan(
     if release:
         events = assign(events, np.concatenate(descriptors)[[row for row, _ in joined]], release)
     return Scan(events, windows, calibrations)
+
+
+def _gaussian_reference(profile: Profile, encoder: Encoder) -> Calibration:
+    if shipped := shipped_reference(profile):
+        return shipped
+    windows = profile.calibration.simulated_size
+    with progress.stage("Calibrating on Gaussian noise", windows) as advance:
+        return simulate_reference(profile, encoder, on_quiet=advance)

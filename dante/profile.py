@@ -94,6 +94,8 @@ class ScanSettings:
 
     def __post_init__(self) -> None:
         _require(min(self.window, self.fft_length, self.filter_length) > 0, "times must exceed 0")
+        _require(self.fft_length <= 4, "fft_length must be at most 4, to fit short stretches")
+        _require(self.filter_length <= 3, "filter_length must be at most 3, to fit short stretches")
         _require(self.context >= self.window, "context must be at least one window")
         _require(self.context % self.window == 0, "context must be a multiple of window")
         _require(self.window.bit_count() == 1, "window must be a power of two")
@@ -175,6 +177,14 @@ class CalibrationSettings:
     def fewest_windows(self) -> int:
         return self.index_windows[0] + 2 * self.background_windows[0]
 
+    @property
+    def most_windows(self) -> int:
+        return self.index_windows[1] + 2 * self.background_windows[1]
+
+    @property
+    def simulated_size(self) -> int:
+        return self.most_windows if self.simulated_windows == "most" else self.fewest_windows
+
 
 @dataclass(frozen=True)
 class EventSettings:
@@ -213,6 +223,7 @@ class FamilySettings:
     def __post_init__(self) -> None:
         _require(0 < self.linkage_distance < 2, "linkage_distance must lie between 0 and 2")
         _require(self.dimensions > 0, "dimensions must exceed 0")
+        _require(self.seed >= 0, "seed must not be negative")
         _require(self.smallest > 5, "smallest must exceed 5")
 
 
@@ -231,6 +242,10 @@ class Profile:
             *(p for channel in self.scan.channels for p in channel.planes),
         }
         _require(planes <= set(range(count)), f"planes are numbered from 0 to {count - 1}")
+        _require(
+            self.calibration.false_alarm_rate >= 0.002 * self.scan.window / 32,
+            "false_alarm_rate must be at least 0.002 in 32 s: the quiet test cuts the tail beyond",
+        )
         _require(max(self.events.view_seconds) <= self.scan.frame, "a view must fit in a frame")
         _require(all(channel.planes for channel in self.scan.channels), "a channel needs a plane")
         _require(

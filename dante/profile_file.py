@@ -27,12 +27,14 @@ def load_profile(name: str) -> Profile:
 def parse_profile(settings: dict[str, Any], origin: str) -> Profile:
     try:
         # As JSON, where strict validation still takes a list for a tuple.
-        text = json.dumps(_on_base(_lower_case(settings)), default=str)
+        text = json.dumps(_on_base(_lower_case(settings)), default=str, allow_nan=False)
         return TypeAdapter(Profile).validate_json(text, strict=True, extra="forbid")
     except ValidationError as error:
         first = error.errors()[0]
         cause = "no such setting" if first["type"].startswith("unexpected") else first["msg"]
         raise DanteError(f"{origin}: {'.'.join(map(str, first['loc']))}: {cause}") from error
+    except ValueError as error:
+        raise DanteError(f"{origin}: no setting may be nan or inf") from error
     except DanteError as error:
         raise DanteError(f"{origin}: {error}") from error
 

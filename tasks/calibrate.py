@@ -44,19 +44,18 @@ def calibrate_detector(job: Job, plan_folder: Path, ifo: str) -> Path:
 
 
 def _gaussian(job: Job, labelled: LabelledIndex | None) -> Calibration:
-    from dante.detect.gaussian import gaussian_reference, simulate_reference
+    from dante.detect.gaussian import shipped_reference, simulate_reference
 
-    if not labelled:
-        with computing:
-            return gaussian_reference(job.profile, job.encoder)
+    if not labelled and (shipped := shipped_reference(job.profile)):
+        return shipped
 
     def write(folder: Path) -> None:
-        windows = job.profile.calibration.fewest_windows
+        windows = job.profile.calibration.simulated_size
         with computing, progress.stage("Calibrating on Gaussian noise", windows) as advance:
             simulate_reference(job.profile, job.encoder(), labelled, advance).save(folder)
 
-    # No shipped reference knows this index, and one simulation serves all detectors.
-    key = value_hash(job.profile.calibration_hash, labelled.hash)
+    # One simulation serves all detectors and datasets.
+    key = value_hash(job.profile.calibration_hash, labelled and labelled.hash)
     job.store.ensure(folder := job.store.calibration(f"gaussian-{key}"), write)
     return Calibration.load(folder)
 
@@ -70,8 +69,7 @@ def _native(job: Job, plan: Plan, ifo: str, labelled: LabelledIndex | None) -> C
     allowance = max(int(SHARE_OF_LARGE_RUN * len(shards)), of_small_run)
     if allowance > of_small_run:  # a large run is not read twice in search of quiet time
         del samples[allowance:]
-    settings = job.profile.calibration
-    wanted = settings.index_windows[1] + 2 * settings.background_windows[1]
+    wanted = job.profile.calibration.most_windows
     at_hand = sum(shard.science_seconds for shard in shards[:allowance]) / job.profile.scan.window
     expected = min(wanted, at_hand / job.profile.spacing)
     with computing, progress.stage(f"Calibrating {ifo}", expected) as advance:

@@ -38,7 +38,7 @@ def scan_shard(job: Job, shard: Shard, calibration: Path, reference: Path | None
         with computing:
             scanner = _scanner(shard.ifo, job.profile, job.encoder(), *calibrations)
             findings = scanner.scan(strain, audit_windows)
-            injections = spot_check(scanner, strain, findings.windows)
+        injections = spot_check(scanner, strain, findings.windows, computing)
         write_shard(folder, shard.ifo, findings, injections, scanner.encoder.device.type)
 
     folder = _shard_folder(job, shard, calibrations)

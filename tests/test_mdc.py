@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import combinations
 
@@ -236,21 +237,21 @@ def test_a_spot_check_scans_one_block_of_a_large_shard_and_none_of_a_small(scann
     stretch = strain(-4, 260)
     shard = divide(Strain([stretch], []), Span(T0, T0 + 256), DEFAULT.scan)
     windows = scan_stretch(scanner, stretch, Span(T0, T0 + 256)).windows
-    assert spot_check.spot_check(scanner, shard, windows) == []
+    assert spot_check.spot_check(scanner, shard, windows, nullcontext()) == []
 
     windows += [Window(cell, None, 9.0, 3.0) for cell in Span(T0 + 256, T0 + 4096).cells(CELL)]
     scored = []
     score = scanner.score
     monkeypatch.setattr(scanner, "score", lambda block: scored.append(block) or score(block))
-    injections = spot_check.spot_check(scanner, shard, windows)
+    injections = spot_check.spot_check(scanner, shard, windows, nullcontext())
     assert len(scored) == 1
     assert len(injections) >= 4
     assert {injection.found for injection in injections if injection.snr == 32} == {True}
     assert not all(injection.found for injection in injections)
-    assert spot_check.spot_check(scanner, shard, windows) == injections
+    assert spot_check.spot_check(scanner, shard, windows, nullcontext()) == injections
 
     summed = sensitivity_table(pl.DataFrame(3 * injections, INJECTIONS, orient="row"))
-    table = list(summed.to_pandas().itertuples())
-    assert sum(row.injected for row in table) == 3 * len(injections)
-    assert sum(row.found for row in table) == 3 * sum(i.found for i in injections)
-    assert all(row.recall_low <= row.found / row.injected <= row.recall_high for row in table)
+    assert summed["injected"].sum() == 3 * len(injections)
+    assert summed["found"].sum() == 3 * sum(injection.found for injection in injections)
+    share = summed["found"] / summed["injected"]
+    assert share.is_between(summed["recall_low"], summed["recall_high"]).all()

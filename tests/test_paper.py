@@ -200,7 +200,7 @@ def test_short_windows_tell_quiet_time_and_localise(encoder):
     data = strain(-8, 72, [blip(41.3, snr=15)])
     blocks = plan_blocks([data], Span(T0, T0 + 64), profile.scan)
     quiet = [quiet_windows(render([block], profile.scan, CPU)) for block in blocks]
-    assert [set(windows) for windows in quiet] == [{True}, {False}]
+    assert np.flatnonzero(~np.concatenate(quiet)).tolist() == [10]
     scanner = Scanner("H1", profile, encoder, simulate_reference(profile, encoder))
     found = scan_stretch(scanner, data, Span(T0 + 40, T0 + 44), described=True)
     loudest = max(found.events, key=lambda event: event.snr)

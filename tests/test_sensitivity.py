@@ -5,12 +5,16 @@ import math
 import numpy as np
 import pytest
 import torch
-from helpers import T0, scan_stretch, strain, whole_events
+from helpers import T0, blip, scan_stretch, strain, whole_events
 
-from dante.profile import DEFAULT
+from dante.detect.gaussian import simulate_reference
+from dante.detect.quiet import quiet_windows
+from dante.profile import DEFAULT, CalibrationSettings, Profile, ScanSettings
+from dante.scanner import Scanner
 from dante.signal.boxes import box_bank
 from dante.signal.images import render
 from dante.simulate.glitches import Glitch
+from dante.simulate.noise import Line, Noise
 from dante.simulate.waveforms import ALL_SHAPES
 from dante.strain.spans import Span
 from dante.strain.windows import plan_blocks
@@ -50,6 +54,30 @@ def test_lines_that_last_a_whole_window_are_found(scanner, shape, snr):
     found = scan_stretch(scanner, strain(-8, 264, [glitch(shape, 112, snr)]), Span(T0, T0 + 256))
     assert [w.span.start - T0 for w in found.windows if w.flagged] == [96]
     assert sum(event.tend - event.tstart for event in found.events) > 16
+
+
+def test_a_line_is_quiet_only_where_most_windows_have_one():
+    def quiet(data):
+        blocks = plan_blocks([data], Span(T0, T0 + 256), DEFAULT.scan)
+        return quiet_windows(render(blocks, DEFAULT.scan, CPU))
+
+    alone = quiet(strain(-8, 264, [glitch("WindowComb", 112, 50)]))
+    assert np.flatnonzero(~np.array(alone)).tolist() == [3]
+    wandering = Noise(3, lines=(Line(300.0, 3e-23, wander=20, period=600.0),))
+    assert sum(quiet(wandering.strain(Span(T0 - 8, T0 + 264)))) >= 6
+
+
+@pytest.mark.parametrize("settings", [{"window": 8, "context": 32}, {"image_size": 448}], ids=str)
+def test_other_grids_describe_a_glitch_and_invent_none(encoder, settings):
+    sizes = {"index_windows": (2, 2), "background_windows": (8, 8), "centroids": 8}
+    profile = Profile(
+        ScanSettings(**{"context": 64, **settings}),
+        CalibrationSettings(**sizes, false_alarm_rate=0.2),
+    )
+    scanner = Scanner("H1", profile, encoder, simulate_reference(profile, encoder))
+    window = Span(0, profile.scan.window).shifted(T0 + 32)
+    found = scan_stretch(scanner, strain(0, 96, [blip(36)]), window, described=True)
+    assert [event.time - T0 for event in found.events] == pytest.approx([36], abs=0.02)
 
 
 def test_a_drifting_noise_level_lights_no_box(scanner):

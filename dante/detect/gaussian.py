@@ -25,10 +25,14 @@ EPOCH = 2**30
 
 def gaussian_reference(profile: Profile, encoder: Callable[[], Encoder]) -> Calibration:
     """A shipped reference or, for other settings, one that is simulated now."""
+    return shipped_reference(profile) or simulate_reference(profile, encoder())
+
+
+def shipped_reference(profile: Profile) -> Calibration | None:
     for record in SHIPPED.glob(f"*/{RECORD}"):
         if json.loads(record.read_bytes())["profile_hash"] == profile.calibration_hash:
             return Calibration.load(record.parent)
-    return simulate_reference(profile, encoder())
+    return None
 
 
 def simulate_reference(

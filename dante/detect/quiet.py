@@ -7,7 +7,6 @@ import torch
 
 from dante.profile import ScanSettings
 from dante.signal.boxes import box_bank
-from dante.signal.frames import batches
 from dante.signal.images import Rendered, brightest_channel, render
 from dante.signal.medians import lower_median
 from dante.strain.spans import Span
@@ -21,11 +20,12 @@ Lower would cut the noise's own tail; higher would let faint glitches raise a th
 
 
 def quiet_windows(rendered: Rendered) -> list[bool]:
-    """Whether no tile and no box of each window stands out."""
+    """Whether no tile and no box stands out, for each window of one block."""
     frames, boxes = rendered.frames, rendered.boxes
-    bonuses = box_bank(frames.tiling, frames.scan, boxes.device).bonuses
-    # A line that lasts all through the window is part of the noise.
-    passing = boxes.amax(-1) - 3 * (lower_median(boxes) - bonuses)
+    steady = lower_median(boxes) - box_bank(frames.tiling, frames.scan, boxes.device).bonuses
+    # A line is part of the noise if it lasts all through its window, and most windows have one.
+    usual = lower_median(steady.amax(1))
+    passing = boxes.amax(-1) - 3 * steady.clamp(max=usual)
     tiles = brightest_channel(rendered.significance, frames.scan).amax((1, 2))
     return (torch.maximum(tiles, passing.amax(1)) < QUIET_LIMIT).tolist()
 
@@ -34,8 +34,8 @@ def loud_windows(blocks: Iterable[Block], scan: ScanSettings, device: torch.devi
     """The windows of `blocks` that are not quiet."""
     scan = replace(scan, rendering="significance")  # the cheaper image, as neither is looked at
     loud = []
-    for batch in batches(blocks, scan, device):
-        rendered = render(batch, scan, device)
+    for block in blocks:
+        rendered = render([block], scan, device)
         verdicts = zip(rendered.windows, quiet_windows(rendered), strict=True)
         loud += [span for span, quiet in verdicts if not quiet]
     return loud

@@ -1,5 +1,6 @@
 """Sharing a CPU's cores among batches, whose steps are too small for torch to spread well."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -24,7 +25,7 @@ def side_by_side(
         return
     try:
         with ThreadPoolExecutor(
-            workers, "scan", torch.set_num_threads, (threads // workers,)
+            workers, "scan", torch.set_num_threads, (math.ceil(threads / workers),)
         ) as pool:
             yield from pool.map(function, items)
     finally:

@@ -11,6 +11,8 @@ from dante.profile import JOINING_GAP, ScanSettings
 from dante.signal.tiles import Tiling
 from dante.strain.spans import Span, runs
 
+ROWS, COLUMNS_PER_SECOND = 224, 7
+"""The image for which the limits are stated. In a finer one, each pixel counts for less."""
 PIXEL_FLOOR = 4.0
 COLUMN_FLOOR = 24.0
 """A column's excess counts from here: 2.5 deviations above the mean of Gaussian noise."""
@@ -28,8 +30,9 @@ def column_excess(pixels: Tensor, tiling: Tiling, scan: ScanSettings) -> NDArray
     # A plane with few rows repeats each over several pixels, which should count once.
     rows = [sum(len(tiling.frequencies(plane)) for plane in c.planes) for c in scan.channels]
     weights = torch.tensor(rows, device=pixels.device) / max(rows)
-    excess = (pixels - PIXEL_FLOOR).clamp_(min=0).sum(2)
-    return ((excess * weights[:, None]).sum(1) - COLUMN_FLOOR).cpu().numpy()
+    excess = (pixels - PIXEL_FLOOR).clamp_(min=0).sum(2) * (ROWS / scan.image_size)
+    width = COLUMNS_PER_SECOND * scan.window / scan.image_size
+    return ((excess * weights[:, None]).sum(1) - COLUMN_FLOOR).cpu().numpy() * np.float32(width)
 
 
 def find_bursts(excess: NDArray[np.float32], scan: ScanSettings) -> list[Burst]:

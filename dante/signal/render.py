@@ -109,7 +109,8 @@ def _pool(energy: Tensor, rate: float, span: Span, columns: int, pooling: str) -
         return tiles.amax(-1) if pooling == "max" else tiles.mean(-1)
     position = torch.linspace(first, last, 2 * columns + 1, device=energy.device)[1::2]
     before = position.long()
-    return torch.lerp(energy[..., before], energy[..., before + 1], position - before)
+    after = (before + 1) % energy.shape[-1]  # a frame's transform is periodic
+    return torch.lerp(energy[..., before], energy[..., after], position - before)
 
 
 @cache

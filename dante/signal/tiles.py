@@ -10,6 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from dante.errors import DanteError
+
 TILES_AT_ONCE = {"cpu": 2**19, "cuda": 2**26}
 """A CPU is twice as fast on what fits its cache."""
 
@@ -62,6 +64,8 @@ class Tiling:
             exact = _log_spaced(*band, 2 * step / math.sqrt(2 + q**2))
             bins = np.unique(np.floor(exact * duration))
             bins = bins[bins * (1 + math.sqrt(11) / q) + 1 < nyquist * duration]
+            if len(bins) < 2:
+                raise DanteError(f"strain at {2 * nyquist:g} Hz has too little of the band {band}")
             needed = 2 * math.pi * bins / duration / q / step
             rates = base_rate * 2 ** np.maximum(np.ceil(np.log2(needed / base_rate)), 0)
             for rate, members in groupby(zip(rates, bins, strict=True), key=lambda row: row[0]):

@@ -44,8 +44,7 @@ class Visit(NamedTuple):
 def box_excess(white: NDArray[np.floating]) -> float:
     """Minus the log of the least chance of the power in any box of one octave and up to 4 s.
 
-    This takes whitened samples at the full rate, and no Q tile or image, so that choosing quiet
-    time by it cuts the tail of no search on purpose.
+    This takes whitened samples at the full rate, and shares no Q tile or image with a search.
     """
     seconds = len(white) / FULL_RATE
     spectrum = fft.rfft(white.astype(float))

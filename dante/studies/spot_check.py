@@ -1,6 +1,7 @@
-"""A release's sensitivity: a few injections into each shard's quiet time."""
+"""A release's sensitivity: a few injections into a shard's quiet time."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from dante.scanner import Scanner
 from dante.simulate.glitches import Glitch
 from dante.simulate.waveforms import SHAPES
 from dante.strain.ingest import ShardStrain
+from dante.strain.plan import SHARD_SECONDS
 from dante.strain.spans import Span, merge
 from dante.strain.windows import Window
 from dante.studies.injections import CELL, SCENE, Room, blocks_showing
@@ -27,12 +29,20 @@ class Injection(NamedTuple):
     found: bool
 
 
-def spot_check(scanner: Scanner, strain: ShardStrain, windows: Sequence[Window]) -> list[Injection]:
+def spot_check(
+    scanner: Scanner,
+    strain: ShardStrain,
+    windows: Sequence[Window],
+    computing: AbstractContextManager[object],
+) -> list[Injection]:
     """About six injections where the shard's scanned `windows` were not flagged.
 
-    They depend only on the detector and on GPS time. None are made in a shard that is too
-    small to pay for them (under an hour of analysed time), or that has no quiet window.
+    They depend only on the detector and on GPS time, and are made in every second shard. None
+    are made in one that is too small to pay for them, or that has no quiet window.
+    `computing` is entered only while the scanner works.
     """
+    if windows[0].span.start // SHARD_SECONDS % 2 == 0:
+        return []
     scan = scanner.profile.scan
     scene, cell = max(SCENE, scan.context), max(CELL, scan.window)
     analysed = [window for window in windows if window.reason is None]
@@ -47,8 +57,9 @@ def spot_check(scanner: Scanner, strain: ShardStrain, windows: Sequence[Window])
     (chosen,) = quiet[random.integers(len(quiet))].cells(scene)
     glitches = _fill(list(filter(chosen.overlaps, quiet)), random)
     stretches = {block.stretch.span: block.stretch for block in strain.blocks}.values()
-    blocks = blocks_showing([glitch.span for glitch in glitches], stretches, glitches, scan)
-    flagged = [w.span for block in blocks for w in scanner.score(block).windows if w.flagged]
+    blocks = list(blocks_showing([glitch.span for glitch in glitches], stretches, glitches, scan))
+    with computing:
+        flagged = [w.span for block in blocks for w in scanner.score(block).windows if w.flagged]
     return [
         Injection(scanner.ifo, glitch.shape, glitch.snr, any(map(glitch.span.overlaps, flagged)))
         for glitch in glitches
