@@ -177,7 +177,7 @@ def test_a_source_with_glitches_has_a_heavier_tail(study, tmp_path):
 
 def test_poison_lowers_the_score_and_too_small_a_share_is_left_empty(study):
     options = ("--windows", 14, "--injections", 4, "--shape", "ZSweep", "--snr", 200)
-    table = study("poisoning", *options, "--poison-snr", 200)
+    table = study("poisoning", *options, "--poison-snr", 200, scan="brightness_weight = 0")
     assert table["tokens"].to_list() == [0, 0, 2, 20, 41, 102, 205]
     assert table["recall"].is_null().arg_true().to_list() == [1]
     assert table["deviations"][-1] < 0.8 * table["deviations"][0]
