@@ -143,3 +143,14 @@ def test_index_threshold_and_held_out_windows_are_disjoint_and_quiet(encoder, mo
     assert min(made.background_windows, made.held_out_windows) >= 6
     assert not made.nominal
     assert calibrating.calibrate(samples, "H1", 1024, profile, encoder, allowance=1) is None
+
+
+@pytest.mark.parametrize("name", ["paper", "2s"])
+def test_other_gaussian_references_have_not_drifted(encoder, name):
+    profile = NAMED[name]
+    shipped = Calibration.load(SHIPPED / name)
+    (block,) = simulated_blocks(1, profile)
+    scored = Scanner("H1", profile, encoder, shipped).score(
+        replace(block, windows=block.windows[:1])
+    )
+    np.testing.assert_allclose(scored.patches, shipped.background[:1], atol=2e-3)
