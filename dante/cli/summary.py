@@ -74,7 +74,7 @@ def print_detectors(
 
 def _sensitivity(table: pl.DataFrame) -> str:
     if table.is_empty():
-        return "Sensitivity: not measured, as the run is too small to pay for injections."
+        return "Sensitivity: not measured, as the run has too little quiet time to pay for it."
     totals = table.group_by("snr").agg(pl.sum("found", "injected")).sort("snr")
     points = (f"{found} of {made} at SNR {snr:g}" for snr, found, made in totals.iter_rows())
     return f"Injections found: {', '.join(points)}."
