@@ -32,7 +32,8 @@ def column_excess(pixels: Tensor, tiling: Tiling, scan: ScanSettings) -> NDArray
     weights = torch.tensor(rows, device=pixels.device) / max(rows)
     excess = (pixels - PIXEL_FLOOR).clamp_(min=0).sum(2) * (ROWS / scan.image_size)
     width = COLUMNS_PER_SECOND * scan.window / scan.image_size
-    return ((excess * weights[:, None]).sum(1) - COLUMN_FLOOR).cpu().numpy() * np.float32(width)
+    columns: Tensor = width * ((excess * weights[:, None]).sum(1) - COLUMN_FLOOR)
+    return columns.cpu().numpy()
 
 
 def find_bursts(excess: NDArray[np.float32], scan: ScanSettings) -> list[Burst]:
