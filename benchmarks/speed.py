@@ -36,7 +36,7 @@ class Timing(NamedTuple):
 
 
 def time_scan(folder: Path, span: Span, name: str, device: str) -> Timing:
-    """From unhashed files to scores and described events; then the first shard again, by stage."""
+    """From files to scores and described events; then the first shard again, by stage."""
     from stages import timed_stages
 
     from dante.detect.encoder import Encoder, choose_device

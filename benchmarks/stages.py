@@ -13,7 +13,6 @@ from unittest.mock import patch
 import torch
 
 STAGES = {
-    "hash": ["dante.strain.folder.LocalSource.files"],
     "read and inflate": ["dante.strain.ingest.read_strain"],
     "quality checks": ["dante.strain.ingest.cut_bad_windows", "dante.signal.frames._broadband_rms"],
     "whiten": ["dante.signal.whitener.Whitener.fit", "dante.signal.whitener.Whitener.frames"],

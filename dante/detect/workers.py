@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 import torch
@@ -19,14 +20,23 @@ def side_by_side(
 ) -> Iterator[Result]:
     """The results in order. A GPU takes one item at a time."""
     threads = torch.get_num_threads()
-    workers = min(threads, len(items), MOST_WORKERS) if device.type == "cpu" else 1
-    if workers <= 1:
+    if device.type != "cpu" or threads == 1 or not items:
         yield from map(function, items)
         return
+    workers = min(threads, MOST_WORKERS)
+
+    def with_its_share(item: Item) -> Result:
+        torch.get_num_threads()  # or torch would reset this thread's number at its first use
+        torch.set_num_threads(math.ceil(threads / min(workers, len(items))))
+        return function(item)
+
     try:
-        with ThreadPoolExecutor(
-            workers, "scan", torch.set_num_threads, (math.ceil(threads / workers),)
-        ) as pool:
-            yield from pool.map(function, items)
+        yield from _pool(workers).map(with_its_share, items)
     finally:
         torch.set_num_threads(threads)  # threads that start later inherit the last setting
+
+
+@cache
+def _pool(workers: int) -> ThreadPoolExecutor:
+    """The same threads each time, as the C library keeps a heap for each that has held a batch."""
+    return ThreadPoolExecutor(workers, "scan")

@@ -59,7 +59,8 @@ def spot_check(
     stretches = {block.stretch.span: block.stretch for block in strain.blocks}.values()
     blocks = list(blocks_showing([glitch.span for glitch in glitches], stretches, glitches, scan))
     with computing:
-        flagged = [w.span for block in blocks for w in scanner.score(block).windows if w.flagged]
+        again = scanner.scan(ShardStrain(blocks, []), described=False)
+    flagged = [window.span for window in again.windows if window.flagged]
     return [
         Injection(scanner.ifo, glitch.shape, glitch.snr, any(map(glitch.span.overlaps, flagged)))
         for glitch in glitches
