@@ -77,11 +77,11 @@ class Job:
     def preview(self) -> Plan:
         """The plan. Raises now what would otherwise be raised only after a server has started."""
         self.check_side_inputs()
-        self.store.require_writable()
         find_weights(self.weights)
         self.require_device()
         plan = make_plan(self.source, self.selection, self.profile.scan)
         choose_reference(self.store, plan, self.profile, self.reference)
+        self.store.require_writable()  # last, as it makes the folder
         return plan
 
     def check_side_inputs(self) -> None:

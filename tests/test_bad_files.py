@@ -242,7 +242,10 @@ def test_what_is_past_a_limit_is_refused_within_128_megabytes(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("H1-later.hdf5.part", "half downloaded"), ("H1-later.txt.gz", "damaged")],
+    [
+        ("H1-later.hdf5.part", "half downloaded"),
+        ("H-H1_LOSC_4_V2-1126259478-32.txt.gz", "not gzipped"),
+    ],
 )
 def test_a_failed_download_is_not_passed_over(tmp_path, name, cause):
     write_strain(tmp_path, 0, 8)

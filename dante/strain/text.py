@@ -27,7 +27,10 @@ BLOCK_BYTES = 2**22
 def open_text(path: Path) -> Iterator[Series]:
     """Only the header is read until samples are asked for."""
     with _open(path) as stream:
-        head = stream.read(LONGEST_HEADER)
+        try:
+            head = stream.read(LONGEST_HEADER)
+        except gzip.BadGzipFile as error:
+            raise NoStrain("is not gzipped") from error
     (header, *_) = HEADER.findall(head)
     comments = header.decode(errors="replace")
     rate, times = RATE.search(comments), TIMES.search(comments)
