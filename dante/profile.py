@@ -7,8 +7,17 @@ from typing import Literal
 from dante.errors import DanteError
 from dante.hashing import value_hash
 
-METHOD_VERSION = 2
-"""Raise this when a change to the code changes results: stored work is then made again."""
+SCAN_VERSION = 2
+"""Raise this when a change to the code changes scores, events or descriptors.
+
+All strain is then scanned again, and no earlier release can serve as a reference.
+"""
+
+CATALOGUE_VERSION = 1
+"""Raise this when a change to the stages after the scan changes results.
+
+Releases are then made again from the stored shards, and their references stay valid.
+"""
 
 FULL_RATE = 4096
 """Samples a second. Faster strain is downsampled to this; slower strain has a narrower band."""
@@ -260,12 +269,12 @@ class Profile:
 
     @property
     def hash(self) -> str:
-        return value_hash(METHOD_VERSION, self)
+        return value_hash(SCAN_VERSION, CATALOGUE_VERSION, self)
 
     @property
     def calibration_hash(self) -> str:
         """Covers only the settings on which an index and a threshold depend."""
-        return value_hash(METHOD_VERSION, self.scan, self.calibration)
+        return value_hash(SCAN_VERSION, self.scan, self.calibration)
 
     @property
     def scan_hash(self) -> str:

@@ -66,7 +66,7 @@ def test_a_missing_gpu_is_an_error():
 
 
 def test_the_gaussian_reference_has_not_drifted(scanner):
-    """If this fails, raise METHOD_VERSION and run `python -m dante.detect.gaussian default`."""
+    """If this fails, raise SCAN_VERSION and run `python -m dante.detect.gaussian default`."""
     shipped = Calibration.load(SHIPPED / "default")
     assert shipped.threshold.profile_hash == DEFAULT.calibration_hash
     # The first block built the index, and the second starts the background.

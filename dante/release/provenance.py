@@ -12,7 +12,7 @@ import polars as pl
 from dante.detect import weights
 from dante.detect.calibration import Threshold
 from dante.hashing import file_hash, value_hash
-from dante.profile import METHOD_VERSION, Profile
+from dante.profile import CATALOGUE_VERSION, SCAN_VERSION, Profile
 from dante.release.coverage import ANALYSED
 from dante.strain.plan import Plan
 
@@ -53,7 +53,8 @@ def provenance_record(
             "revision": weights.REVISION,
             "sha256": weights.SHA256,
         },
-        "method_version": METHOD_VERSION,
+        "method_version": SCAN_VERSION,
+        "catalogue_version": CATALOGUE_VERSION,
         "code_hash": code_hash(),
         "packages": {"python": platform.python_version(), **{p: version(p) for p in PACKAGES}},
         "devices": devices,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 POLARS_TYPES = {
     "string": pl.String,
@@ -38,6 +38,8 @@ TABLES = {
         Column("p_value", "number", "Chance that a quiet window scores as high"),
         Column("whitened_rms", "number", "RMS of the quietest whitened seconds; near 1"),
         Column("reference_p_value", "number", "The p-value against the reference's index"),
+        Column("fstart", "number", "Lowest frequency that was analysed", "Hz"),
+        Column("fend", "number", "Highest frequency that was analysed", "Hz"),
     ),
     "events": (
         Column("event_id", "string", "Detector and peak time"),
@@ -62,6 +64,16 @@ TABLES = {
         Column("nearest_class", "string", "Class of the labelled centroid nearest to a candidate"),
         Column("class_cosine", "number", "Cosine of its descriptor to that centroid"),
         Column("known_class", "boolean", "Whether that cosine makes it one of the class"),
+        Column("episode_id", "string", "Shared by a train of like events; empty for a lone one"),
+    ),
+    "lines": (
+        IFO,
+        Column("tstart", "number", "GPS time at which the line was first seen", "s"),
+        Column("tend", "number", "GPS time at which it was last seen", "s"),
+        Column("frequency", "number", "Its mean frequency over that time", "Hz"),
+        Column("fstart", "number", "Its lowest frequency", "Hz"),
+        Column("fend", "number", "Its highest frequency", "Hz"),
+        Column("amplitude", "number", "Its amplitude in strain"),
     ),
     "families": (
         FAMILY_ID._replace(description="Family"),

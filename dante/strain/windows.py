@@ -23,6 +23,9 @@ class Window(NamedTuple):
     p_value: float | None = None
     whitened_rms: float | None = None
     reference_p_value: float | None = None
+    fstart: float | None = None
+    """The lowest frequency that was analysed, in hertz."""
+    fend: float | None = None
 
     @property
     def flagged(self) -> bool:

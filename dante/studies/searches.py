@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dante.detect.encoder import Encoder
 from dante.hashing import value_hash
-from dante.profile import DEFAULT, FULL_RATE, METHOD_VERSION, Profile
+from dante.profile import DEFAULT, FULL_RATE, SCAN_VERSION, Profile
 from dante.scanner import Scanner
 from dante.signal.frames import transform
 from dante.signal.render import loudest_tiles
@@ -62,7 +62,7 @@ class Bench:
         """The whole cells that were analysed, and in which `box_excess` finds nothing."""
         scan = DEFAULT.scan
         margin = round((scan.padding - 0.5) * FULL_RATE)  # a glitch just outside is felt too
-        prefix = value_hash(METHOD_VERSION, "box excess", scan, self.ground.key(shard))[:24]
+        prefix = value_hash(SCAN_VERSION, "box excess", scan, self.ground.key(shard))[:24]
         keys = {cell: f"{prefix}-{cell.start:.0f}" for cell in shard.span.cells(CELL)}
         if not self.journal.values.keys() >= set(keys.values()):
             excess = dict.fromkeys(keys.values(), math.inf)
@@ -97,4 +97,4 @@ class Bench:
     def _key(self, search: Search, shard: Shard, probe: Probe) -> str:
         method = self.scanner(search, shard.ifo).scorer.calibration.hash if search else DEFAULT.scan
         injected = probe.glitch and (probe.glitch.shape, probe.glitch.snr)
-        return value_hash(METHOD_VERSION, method, self.ground.key(shard), probe.span, injected)[:24]
+        return value_hash(SCAN_VERSION, method, self.ground.key(shard), probe.span, injected)[:24]
