@@ -7,7 +7,7 @@ from typing import Literal
 from dante.errors import DanteError
 from dante.hashing import value_hash
 
-SCAN_VERSION = 2
+SCAN_VERSION = 3
 """Raise this when a change to the code changes scores, events or descriptors.
 
 All strain is then scanned again, and no earlier release can serve as a reference.
@@ -27,6 +27,9 @@ PATCH_SIZE = 14
 
 JOINING_GAP = 1.0
 """Seconds. Excess power with no longer a pause than this is one transient."""
+
+LINE_SECONDS = 32
+"""What lasts longer than this at one frequency is a line, and no glitch."""
 
 
 def _require(condition: bool, rule: str) -> None:
@@ -142,7 +145,7 @@ class ScanSettings:
     @property
     def reach(self) -> int:
         """Seconds beyond which strain has no effect on a window's result."""
-        return self.context + 2 * self.frame
+        return self.context + max(2 * self.frame, 2 * LINE_SECONDS)
 
 
 @dataclass(frozen=True)

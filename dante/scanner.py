@@ -135,12 +135,12 @@ class Scanner:
     def _scan_batch(self, blocks: list[Block], described: bool) -> _Part:
         scored = self.score(*blocks)
         found = self._events(scored)
-        fits = {id(whitener): whitener.asd for whitener in scored.rendered.frames.whiteners}
+        fits = {id(whitener): whitener.noise.asd for whitener in scored.rendered.frames.whiteners}
         return _Part(
             scored.windows,
             [(scored.windows[each.number].span, each.event) for each in found],
             self._describe(found, scored) if described and found else [],
-            [asd.cpu().numpy() for asd in fits.values()],
+            list(fits.values()),
         )
 
     def _events(self, scored: Scored) -> list[_Found]:

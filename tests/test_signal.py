@@ -11,7 +11,7 @@ from dante.profile import DEFAULT
 from dante.signal.images import render
 from dante.signal.render import pixel_frequencies
 from dante.signal.tiles import Tiling
-from dante.signal.whiten import fade, median_asd, whiten, whitening_response
+from dante.signal.whiten import fade, median_asd, segment_power, whiten, whitening_response
 from dante.strain.spans import Span
 from dante.strain.windows import plan_blocks
 
@@ -28,7 +28,7 @@ def series(request, real_data):
 
 def torch_whiten(series, overlap, highpass):
     samples = torch.from_numpy(series.value.copy())
-    asd = median_asd(samples, 4096, 2, overlap)
+    asd = median_asd(segment_power(samples, 4096, 2, overlap))
     samples -= samples.mean()
     fade(samples, 4096)
     return whiten(samples[None], whitening_response(asd, 4096, 32, 2, highpass), len(samples))
@@ -36,7 +36,7 @@ def torch_whiten(series, overlap, highpass):
 
 @pytest.mark.parametrize("overlap", [0.0, 0.5])
 def test_spectrum_agrees_with_gwpy(series, overlap):
-    ours = median_asd(torch.from_numpy(series.value), 4096, 2, overlap)
+    ours = median_asd(segment_power(torch.from_numpy(series.value), 4096, 2, overlap))
     np.testing.assert_allclose(ours, series.asd(2, 2 * overlap, method="median").value, rtol=1e-6)
 
 

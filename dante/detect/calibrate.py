@@ -19,6 +19,7 @@ from dante.detect.score import Background, Scale
 from dante.profile import FULL_RATE, Profile
 from dante.signal.frames import tiling_for
 from dante.signal.images import Rendered, live_patches, live_pixels, render
+from dante.strain.bands import Band
 from dante.strain.checks import audit_limits
 from dante.strain.spans import Span
 from dante.strain.windows import Block
@@ -146,7 +147,9 @@ def _state_threshold(
 
     def scale(rate: int, seconds: float) -> Scale:
         cpu = torch.device("cpu")
-        live = live_pixels(tiling_for(scan, rate, cpu), [Span(0, seconds)], scan, cpu)
+        live = live_pixels(
+            tiling_for(scan, rate, cpu), [Span(0, seconds)], [Band(0, rate / 2)], scan, cpu
+        )
         return background.scale(live_patches(live, scan)[0])
 
     whole = scale(rate, scan.window)

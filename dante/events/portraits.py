@@ -13,7 +13,8 @@ from torch import Tensor
 
 from dante.profile import EventSettings, ScanSettings
 from dante.signal.frames import Frames, noise_frame
-from dante.signal.render import excess_energy, gaussian, pixel_frequencies
+from dante.signal.levels import gaussian
+from dante.signal.render import excess_energy, pixel_frequencies
 from dante.strain.spans import Span
 
 REACH = 8

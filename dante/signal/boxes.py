@@ -11,9 +11,9 @@ from torch import Tensor
 
 from dante.profile import FULL_RATE, Box, ScanSettings
 from dante.signal.frames import Frames
-from dante.signal.render import gaussian, pixel_frequencies, pooled_energy
+from dante.signal.levels import allowance, band_variances, band_weights, gaussian
+from dante.signal.render import pixel_frequencies
 from dante.signal.tiles import Tiling
-from dante.strain.spans import Span
 
 WIDE = 1.2
 """The width of the band that gives the noise's level to a box of one row."""
@@ -51,15 +51,14 @@ def box_significance(frames: Frames) -> Tensor:
     """
     scan, plane = frames.scan, len(frames.tiling.qs) - 1
     bank = box_bank(frames.tiling, scan, frames.white.device)
-    independent = frames.independent[frames.tiling.plane_rows(plane)]
-    columns = scan.frame * scan.image_size // scan.window
-    energy = pooled_energy(frames, plane, "mean", Span(0, scan.frame), columns)
-    energy /= (1 + 2 / independent)[:, None]  # the bias of one over a median
+    rows = frames.tiling.plane_rows(plane)
+    independent, energy = frames.independent[rows], frames.smooth / frames.swell[:, None]
 
     bands = (bank.weights @ energy).split(bank.counts, dim=1)
     means = torch.cat([band @ kernel for band, kernel in zip(bands, bank.kernels, strict=True)], 1)
     excess = means.div_(_level(frames, energy, bank)[..., None]).sub_(1).clamp_(min=0)
     variances = bank.variances + bank.overlaps * (bank.weights @ (1 / (0.48 * independent)))
+    excess /= allowance(1 / variances, frames.restlessness[:, rows] @ bank.weights.T)[..., None]
     # The tail of the gamma law that has this variance.
     count = 1 / variances[:, None]
     spread = (excess * (2 * math.pi * count).sqrt()).log1p_().add_(bank.bonuses[:, None])
@@ -91,8 +90,10 @@ def box_bank(tiling: Tiling, scan: ScanSettings, device: torch.device) -> Bank:
     rows, q = tiling.frequencies(len(tiling.qs) - 1), tiling.qs[-1]
     places = [(box, middle) for box in scan.boxes for middle in _middles(box, rows)]
     frequencies = np.array([middle for _, middle in places])
-    weights = np.array([_band(rows, middle, box.width) for box, middle in places])
-    level_weights = np.array([_band(rows, middle, box.width or WIDE) for box, middle in places])
+    weights = np.array([band_weights(rows, middle, box.width) for box, middle in places])
+    level_weights = np.array(
+        [band_weights(rows, middle, box.width or WIDE) for box, middle in places]
+    )
     pixels = np.log(pixel_frequencies(scan.band, scan.image_size))
     durations = np.array([[box.duration] for box, _ in places])
 
@@ -109,12 +110,10 @@ def box_bank(tiling: Tiling, scan: ScanSettings, device: torch.device) -> Bank:
         pixel_rows=torch.tensor(np.abs(np.log(frequencies)[:, None] - pixels).argmin(1)).to(device),
         bonuses=on_device([box.bonus for box, _ in places]),
         weights=on_device(weights),
-        variances=on_device(
-            _variances(weights, rows / q, rows, np.hypot(durations, step / 12**0.5))
-        ),
-        overlaps=on_device(_variances(weights, rows / q, rows, 0.0)),
+        variances=on_device(band_variances(weights, rows, q, np.hypot(durations, step / 12**0.5))),
+        overlaps=on_device(band_variances(weights, rows, q, 0.0)),
         level_weights=on_device(level_weights),
-        level_variances=on_device(_variances(level_weights, rows / q, rows, 12**-0.5)),
+        level_variances=on_device(band_variances(level_weights, rows, q, 12**-0.5)),
         counts=[len(_middles(box, rows)) for box in scan.boxes],
         kernels=[kernel / kernel.sum(0) for kernel in kernels],
     )
@@ -125,26 +124,3 @@ def _middles(box: Box, rows: NDArray[np.float64]) -> NDArray[np.float64]:
         return rows
     steps = np.arange(0.5, math.log(rows[-1] / rows[0]) / box.width, 0.9)
     return np.asarray(rows[0] * np.exp(steps * box.width))
-
-
-def _band(rows: NDArray[np.float64], middle: float, width: float) -> NDArray[np.float64]:
-    """Weights [row] that count each hertz alike, under a Gaussian in log frequency."""
-    if not width:
-        return np.asarray(rows == middle, float)
-    weights = rows * gaussian(torch.from_numpy(np.log(rows / middle)), width).numpy()
-    return np.asarray(weights / weights.sum())
-
-
-def _variances(
-    weights: NDArray[np.float64],
-    bandwidths: NDArray[np.float64],
-    rows: NDArray[np.float64],
-    seconds: NDArray[np.float64] | float,
-) -> NDArray[np.float64]:
-    """Of unit energy under `weights` [box, row] and a Gaussian in time with deviation `seconds`.
-
-    `bandwidths` are the tiles' deviations in hertz; those in time are 1 / (4 pi) over them.
-    """
-    apart = (rows[:, None] - rows) ** 2 / (bandwidths[:, None] ** 2 + bandwidths**2)
-    smoothed = weights * (1 + (4 * math.pi * bandwidths * seconds) ** 2) ** -0.25
-    return np.asarray((smoothed @ np.exp(-apart / 2) * smoothed).sum(1))

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from itertools import groupby
 
 import numpy as np
@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dante.profile import FULL_RATE, ScanSettings
+from dante.signal.levels import allowance, restlessness, swell
 from dante.signal.medians import lower_median
-from dante.signal.tiles import Tiling
+from dante.signal.tiles import Tiling, pool
 from dante.signal.whitener import Whitener
 from dante.strain.checks import quiet_level
 from dante.strain.spans import Span
@@ -50,8 +51,12 @@ class Frames:
     """For each of the tiling's groups of rows: [frame, row, tile], not yet divided by `means`."""
     means: Tensor
     """The mean tile energy of noise, from its median: [frame, row of any group]."""
+    shares: Tensor
+    """The share of each row's band that is analysed: [frame, row]."""
+    restlessness: Tensor
+    """The deviation of the logarithm of the noise's level over the context: [frame, row]."""
     independent: Tensor
-    """How many independent tiles that median rests on: [row]."""
+    """How many independent tiles each median rests on: [row]."""
     tiling: Tiling
     whiteners: list[Whitener]
     """One for each frame."""
@@ -61,11 +66,67 @@ class Frames:
         return self.whiteners[0].scan
 
     @property
-    def cautions(self) -> Tensor:
-        """At least 1: [row]. A median of few tiles is often low, and makes noise look loud."""
+    def median_cautions(self) -> Tensor:
+        """Give divisors [row] for the tiles' energy, as a median of few tiles is often low."""
         # A median of n tiles scatters as a mean of 0.48 n does. Dividing by it lifts the tail
         # at energy x by x^2 / (0.96 n), which this factor takes back at about x = 12.
         return 1 + 12 / self.independent
+
+    @cached_property
+    def cautions(self) -> Tensor:
+        """Give divisors [frame, row] under which a tile is as rarely loud as in steady noise."""
+        return self.median_cautions * allowance(
+            torch.ones_like(self.independent), self.restlessness
+        )
+
+    def pooled(self, plane: int, pooling: str, span: Span, columns: int) -> Tensor:
+        """Give one plane's energy over the noise's: [frame, row, column].
+
+        `span` counts seconds from a frame's start, and `pooling` is `max` or `mean`.
+        """
+        energy = _pooled(self.energies, self.tiling, plane, pooling, span, columns)
+        return energy.div_(self.means[:, self.tiling.plane_rows(plane), None])
+
+    @cached_property
+    def smooth(self) -> Tensor:
+        """Give the highest Q's mean energy under each pixel of the whole frame: [frame, row, column].
+
+        Noise has a mean of 1, also in the rows that the filter stops.
+        """
+        scan, plane = self.scan, len(self.tiling.qs) - 1
+        rows, columns = self.tiling.plane_rows(plane), scan.frame * scan.image_size // scan.window
+        energy = self.pooled(plane, "mean", Span(0, scan.frame), columns)
+        energy /= (1 + 2 / self.independent[rows])[:, None]  # the bias of one over a median
+        return energy.add_(1 - self.shares[:, rows, None])
+
+    @cached_property
+    def swell(self) -> Tensor:
+        """Give the factor by which all the band's noise is raised: [frame, column of `smooth`]."""
+        rows, columns = self.tiling.plane_rows(len(self.tiling.qs) - 1), self.smooth.shape[-1]
+        hertz = self.shares[:, rows] * self.shares.new_tensor(self.tiling.row_frequencies[rows])
+        samples = torch.linspace(0, self.white.shape[1] - 1, columns + 1).long()
+        is_heard = self.white[:, samples] != 0
+        heard = (is_heard[:, :-1] & is_heard[:, 1:]).float()
+        return swell(self.smooth, hertz, heard, self.scan.frame / columns)
+
+    def swell_over(self, span: Span, columns: int) -> Tensor:
+        """Sample the swell in `span`, which counts seconds from a frame's start: [frame, column]."""
+        times = np.linspace(*span, 2 * columns + 1)[1::2]
+        return self.swell[:, (times / self.scan.frame * self.swell.shape[1]).astype(int).tolist()]
+
+    def only(self, number: int) -> "Frames":
+        """Give the frame with this number alone."""
+        part = slice(number, number + 1)
+        return replace(
+            self,
+            starts=self.starts[part],
+            white=self.white[part],
+            energies=[energy[part] for energy in self.energies],
+            means=self.means[part],
+            shares=self.shares[part],
+            restlessness=self.restlessness[part],
+            whiteners=self.whiteners[part],
+        )
 
     def centred_on(self, numbers: Sequence[int], times: Sequence[float]) -> "Frames":
         """A frame about each GPS time, measured against the noise of the frame with its number."""
@@ -75,8 +136,9 @@ class Frames:
         pairs = groupby(zip(whiteners, starts.tolist(), strict=True), lambda pair: id(pair[0]))
         alike = [list(group) for _, group in pairs]
         white = torch.cat([group[0][0].frames([start for _, start in group]) for group in alike])
-        energies, means = list(self.tiling.energies(white)), self.means[list(numbers)]
-        return Frames(starts, white, energies, means, self.independent, self.tiling, whiteners)
+        noise = (each[list(numbers)] for each in (self.means, self.shares, self.restlessness))
+        energies = list(self.tiling.energies(white))
+        return Frames(starts, white, energies, *noise, self.independent, self.tiling, whiteners)
 
 
 def batches(
@@ -106,12 +168,19 @@ def transform(
     white = torch.stack([w.frames(s) for w, s in zip(whiteners, starts.tolist(), strict=True)])
     energies = [e.unflatten(0, starts.shape) for e in tiling.energies(white.flatten(0, 1))]
     means, independent = _row_noise(energies, tiling, context, scan)
+    # What the filter stops counts as noise that happens to be silent, or its leakage would be loud.
+    shares = tiling.shares(torch.stack([whitener.passed for whitener in whiteners])).clamp_(0, 1)
+    means += (1 - shares) * shares.new_tensor([[whitener.density] for whitener in whiteners])
 
     seconds = _joined(white, FULL_RATE, scan).unflatten(1, (-1, FULL_RATE))
     whole = slice(math.ceil(context.start), math.floor(context.end))
+    top = len(tiling.qs) - 1
+    levels = _pooled(energies, tiling, top, "mean", Span(0, scan.frame), scan.frame)
+    levels = _joined(levels, 1, scan)[..., whole] / means[:, tiling.plane_rows(top), None]
+    restless = restlessness(levels + (1 - shares[:, tiling.plane_rows(top), None]), tiling)
     rms = [
         quiet_level(levels, math.ceil(block.context.start), span)
-        for block, levels in zip(blocks, _broadband_rms(seconds[:, whole], rate, scan), strict=True)
+        for block, levels in zip(blocks, _broadband_rms(seconds[:, whole], whiteners), strict=True)
         for span in block.windows
     ]
     part = slice(wanted.start, wanted.stop)
@@ -119,7 +188,7 @@ def transform(
         starts[:, part].flatten(),
         white[:, part].flatten(0, 1),
         [energy[:, part].flatten(0, 1) for energy in energies],
-        means.repeat_interleave(len(wanted), 0),
+        *(each.repeat_interleave(len(wanted), 0) for each in (means, shares, restless)),
         independent,
         tiling,
         [whitener for whitener in whiteners for _ in wanted],
@@ -144,16 +213,30 @@ def _layout(block: Block, scan: ScanSettings) -> tuple[int, Span, range]:
     return block.stretch.rate, block.context.shifted(-origin), cells
 
 
-def _broadband_rms(seconds: Tensor, rate: int, scan: ScanSettings) -> NDArray[np.float32]:
-    """The RMS that each second's median power over the band implies: [..., sample] to [...].
+def _broadband_rms(seconds: Tensor, whiteners: list[Whitener]) -> NDArray[np.float32]:
+    """Give the RMS that each second's median power over the band implies: [block, second].
 
     The plain RMS would rise with a long train of loud arches, which is a glitch and no fault.
     """
     taper = torch.hann_window(FULL_RATE, device=seconds.device)
-    band = slice(math.ceil(scan.band[0]), int(min(scan.band[1], 0.45 * rate)), 2)
-    amplitudes = lower_median(torch.fft.rfft(seconds * taper)[..., band].abs())
-    unit = (math.log(2) * taper.square().sum() * FULL_RATE / rate).sqrt()
-    return (amplitudes / unit).cpu().numpy()
+    levels = []
+    for spectra, whitener in zip(torch.fft.rfft(seconds * taper), whiteners, strict=True):
+        low, high = whitener.noise.passband.band
+        band = slice(
+            math.ceil(low), max(int(min(high, 0.45 * whitener.stretch.rate)), int(low) + 2), 2
+        )
+        unit = (math.log(2) * taper.square().sum() * whitener.density).sqrt()
+        levels.append(lower_median(spectra[..., band].abs()) / unit)
+    return torch.stack(levels).cpu().numpy()
+
+
+def _pooled(
+    energies: list[Tensor], tiling: Tiling, plane: int, pooling: str, span: Span, columns: int
+) -> Tensor:
+    """Pool one plane's groups of rows over `span`: [..., row, column]."""
+    pairs = zip(tiling.rows, energies, strict=True)
+    parts = [pool(e, rows.rate, span, columns, pooling) for rows, e in pairs if rows.plane == plane]
+    return torch.cat(parts, dim=-2)
 
 
 def _joined(values: Tensor, rate: float, scan: ScanSettings, stride: int = 1) -> Tensor:

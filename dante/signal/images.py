@@ -12,8 +12,15 @@ from dante.profile import ScanSettings
 from dante.signal.boxes import box_bank, box_significance, summits
 from dante.signal.frames import Frames, noise_frame, transform
 from dante.signal.paper import paper_images
-from dante.signal.render import brightness, reached_pixels, significance, window_in_frame
+from dante.signal.render import (
+    brightness,
+    pixel_frequencies,
+    reached_pixels,
+    significance,
+    window_in_frame,
+)
 from dante.signal.tiles import Tiling
+from dante.strain.bands import Band
 from dante.strain.spans import Span
 from dante.strain.windows import Block
 
@@ -48,10 +55,12 @@ def render(blocks: Sequence[Block], scan: ScanSettings, device: torch.device) ->
     """`blocks` are one of `batches`."""
     frames, whitened_rms = transform(blocks, scan, device)
     windows = tuple(span for block in blocks for span in block.windows)
-    live = live_pixels(frames.tiling, windows, scan, device)
+    bands = [whitener.noise.passband.band for whitener in frames.whiteners]
+    live = live_pixels(frames.tiling, windows, bands, scan, device)
     pixels, boxes = window_significance(frames) * live, box_significance(frames)
     if scan.rendering == "paper":
-        images = torch.cat([paper_images(block, scan, device) for block in blocks])
+        whiteners = frames.whiteners[:: len(blocks[0].windows)]
+        images = torch.cat([paper_images(*pair) for pair in zip(blocks, whiteners, strict=True)])
     else:
         # Black would be an anomaly of its own, and through attention would change the live patches,
         # so that every mask needed its own background. Absent pixels show a fixed sample of noise.
@@ -79,20 +88,25 @@ def _peaks(pixels: Tensor, boxes: Tensor, frames: Frames) -> Tensor:
 
 
 def live_pixels(
-    tiling: Tiling, windows: Sequence[Span], scan: ScanSettings, device: torch.device
+    tiling: Tiling,
+    windows: Sequence[Span],
+    bands: Sequence[Band],
+    scan: ScanSettings,
+    device: torch.device,
 ) -> Tensor:
-    """The pixels in the tiling's band and in `windows`: [window, channel, frequency, time]."""
+    """Mark the pixels in the tiling, and in each window and its band: [window, channel, row, time]."""
     pixels = np.arange(scan.image_size)
     reached = [
         max(reached_pixels(tiling, scan, plane) for plane in channel.planes)
         for channel in scan.channels
     ]
-    rows = pixels < np.array(reached)[:, None]
+    hertz, (low, high) = pixel_frequencies(scan.band, scan.image_size), np.array(bands).T[..., None]
+    rows = (pixels < np.array(reached)[:, None]) & ((hertz >= low) & (hertz <= high))[:, None]
     edges = np.array(windows) / scan.window
     edges = (edges - np.floor(edges[:, :1])) * scan.image_size
     columns = (pixels + 1 > edges[:, :1]) & (pixels < edges[:, 1:])
     in_band, in_time = (torch.from_numpy(mask).to(device) for mask in (rows, columns))
-    return in_band[None, :, :, None] & in_time[:, None, None, :]
+    return in_band[..., None] & in_time[:, None, None, :]
 
 
 def live_patches(live: Tensor, scan: ScanSettings) -> Tensor:

@@ -12,6 +12,7 @@ from dante.profile import ScanSettings
 from dante.signal.medians import median
 from dante.signal.paper_whiten import white_windows
 from dante.signal.tiles import Tiling
+from dante.signal.whitener import Whitener
 from dante.strain.windows import Block
 
 SAMPLES = 256
@@ -21,9 +22,10 @@ SPLINE_KNOTS = 16
 """Tiles that give one point. In a cubic spline, one further away weighs under 0.0001."""
 
 
-def paper_images(block: Block, scan: ScanSettings, device: torch.device) -> Tensor:
+def paper_images(block: Block, whitener: Whitener) -> Tensor:
     """What the encoder sees, from 0 to 1: [window, colour, time, frequency]."""
-    images = coloured(loudest_plane(white_windows(block, scan, device), scan))
+    scan = whitener.scan
+    images = coloured(loudest_plane(white_windows(block, whitener), scan))
     enlarged: Tensor = torch.nn.functional.interpolate(images, scan.paper_size, mode="bilinear")
     return enlarged
 

@@ -41,31 +41,15 @@ def significance(frames: Frames, channels: Sequence[Channel], span: Span, column
 
 def excess_energy(frames: Frames, plane: int, span: Span, columns: int) -> Tensor:
     """One plane's mean energy, in units of the noise's and less it: [frame, frequency, time]."""
-    return _as_pixels(pooled_energy(frames, plane, "mean", span, columns) - 1, frames, plane)
-
-
-def pooled_energy(frames: Frames, plane: int, pooling: str, span: Span, columns: int) -> Tensor:
-    """One plane's energy over the noise's: [frame, row, column]."""
-    parts = [
-        _pool(energy, rows.rate, span, columns, pooling)
-        for rows, energy in zip(frames.tiling.rows, frames.energies, strict=True)
-        if rows.plane == plane
-    ]
-    return torch.cat(parts, dim=1).div_(frames.means[:, frames.tiling.plane_rows(plane), None])
+    return _as_pixels(frames.pooled(plane, "mean", span, columns) - 1, frames, plane)
 
 
 def loudest_tiles(frames: Frames) -> Tensor:
     """The cautious energy of each row's loudest tile in each pixel: [frame, row, column]."""
     scan, planes = frames.scan, range(len(frames.tiling.qs))
     window = window_in_frame(scan)
-    parts = [pooled_energy(frames, plane, "max", window, scan.image_size) for plane in planes]
-    return torch.cat(parts, dim=1).div_(frames.cautions[:, None])
-
-
-def gaussian(offsets: Tensor, deviation: Tensor | float) -> Tensor:
-    # Cut off, as denormal numbers make a CPU's products crawl.
-    exponent = (offsets / deviation).square().clamp(max=100)
-    return torch.exp(-exponent / 2) / (deviation * math.sqrt(2 * math.pi))
+    parts = [frames.pooled(plane, "max", window, scan.image_size) for plane in planes]
+    return torch.cat(parts, dim=1).div_(frames.median_cautions[:, None])
 
 
 def brightness(significance: Tensor, floor: float) -> Tensor:
@@ -87,8 +71,8 @@ def reached_pixels(tiling: Tiling, scan: ScanSettings, plane: int) -> int:
 def _plane(frames: Frames, plane: int, channel: Channel, span: Span, columns: int) -> Tensor:
     """One plane's significance: [frame, frequency, time]."""
     own = frames.tiling.plane_rows(plane)
-    pooled = pooled_energy(frames, plane, channel.pooling, span, columns)
-    pooled /= frames.cautions[own, None]
+    pooled = frames.pooled(plane, channel.pooling, span, columns)
+    pooled /= frames.cautions[:, own, None] * frames.swell_over(span, columns)[:, None]
     tiles = frames.tiling.rates[own, None] * (span.duration / columns)
     independent = (INDEPENDENT_SHARE[channel.pooling] * tiles).clamp_(min=1)
     if channel.pooling == "max":
@@ -99,18 +83,6 @@ def _plane(frames: Frames, plane: int, channel: Channel, span: Span, columns: in
 
 def _as_pixels(rows: Tensor, frames: Frames, plane: int) -> Tensor:
     return _rows_to_pixels(frames.tiling, frames.scan, plane, rows.device) @ rows
-
-
-def _pool(energy: Tensor, rate: float, span: Span, columns: int, pooling: str) -> Tensor:
-    """[frame, row, tile] to [frame, row, column]."""
-    first, last = span.start * rate, span.end * rate
-    if last - first >= columns:
-        tiles: Tensor = energy[..., round(first) : round(last)].unflatten(-1, (columns, -1))
-        return tiles.amax(-1) if pooling == "max" else tiles.mean(-1)
-    position = torch.linspace(first, last, 2 * columns + 1, device=energy.device)[1::2]
-    before = position.long()
-    after = (before + 1) % energy.shape[-1]  # a frame's transform is periodic
-    return torch.lerp(energy[..., before], energy[..., after], position - before)
 
 
 @cache

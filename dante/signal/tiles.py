@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dante.errors import DanteError
+from dante.strain.spans import Span
 
 TILES_AT_ONCE = {"cpu": 2**19, "cuda": 2**26}
 """A CPU is twice as fast on what fits its cache."""
@@ -90,6 +91,15 @@ class Tiling:
     def frequencies(self, plane: int) -> NDArray[np.float64]:
         return self.row_frequencies[self.plane_rows(plane)]
 
+    def shares(self, passed: Tensor) -> Tensor:
+        """Give the share of each row's noise that a filter passes: [block, bin] to [block, row]."""
+        padded = torch.nn.functional.pad(passed, (0, passed.shape[-1]))
+        bins = [
+            padded.unfold(-1, rows.windows.shape[1], 1)[:, rows.first_bins] for rows in self.rows
+        ]
+        pairs = zip(bins, self.rows, strict=True)
+        return torch.cat([(each * rows.windows.real.square()).sum(-1) for each, rows in pairs], 1)
+
     def energies(self, white: Tensor) -> Iterator[Tensor]:
         """For each of `rows`, the energy of its tiles: [frame, sample] to [frame, row, tile]."""
         spectrum = torch.fft.rfft(white, norm="ortho")
@@ -107,6 +117,18 @@ class Tiling:
                 squares = torch.view_as_real(torch.fft.ifft(bands, norm="forward")).square_()
                 torch.add(squares[..., 0], squares[..., 1], out=out)
             yield energy
+
+
+def pool(energy: Tensor, rate: float, span: Span, columns: int, pooling: str) -> Tensor:
+    """Pool `rate` tiles a second over `span`: [..., tile] to [..., column]."""
+    first, last = span.start * rate, span.end * rate
+    if last - first >= columns:
+        tiles: Tensor = energy[..., round(first) : round(last)].unflatten(-1, (columns, -1))
+        return tiles.amax(-1) if pooling == "max" else tiles.mean(-1)
+    position = torch.linspace(first, last, 2 * columns + 1, device=energy.device)[1::2]
+    before = position.long()
+    after = (before + 1) % energy.shape[-1]  # a frame's transform is periodic
+    return torch.lerp(energy[..., before], energy[..., after], position - before)
 
 
 def _log_spaced(low: float, high: float, log_step: float) -> NDArray[np.float64]:

@@ -7,21 +7,30 @@ from torch import Tensor
 
 from dante.signal.medians import median
 
+LOUDEST_SAMPLE = 1e5
+"""Whitened strain saturates here, or float32's rounding of a lock loss would fill its frame."""
 
-def median_asd(strain: Tensor, rate: int, fft_length: int, overlap: float = 0.5) -> Tensor:
-    """Median Welch estimate, in strain per root hertz: [..., sample] to [..., frequency].
+
+def segment_power(strain: Tensor, rate: int, fft_length: int, overlap: float = 0.5) -> Tensor:
+    """Give Welch's segments in squared strain per hertz: [..., sample] to [..., segment, frequency].
 
     Segments are `fft_length` seconds under a Hann window, and share the fraction `overlap`.
     """
     size = fft_length * rate
     segments = strain.unfold(-1, size, round(size * (1 - overlap)))
     taper = torch.hann_window(size, dtype=strain.dtype, device=strain.device)
+    taper /= (rate * taper.square().sum()).sqrt()
     spectra = torch.fft.rfft((segments - segments.mean(-1, keepdim=True)).mul_(taper))
-    power = median(spectra.real.square().addcmul_(spectra.imag, spectra.imag).mT.contiguous())
+    power: Tensor = spectra.real.square().addcmul_(spectra.imag, spectra.imag)
     power[..., 1:-1] *= 2
-    count = segments.shape[-2]
+    return power
+
+
+def median_asd(power: Tensor) -> Tensor:
+    """Give the median of segments' `power` [..., segment, frequency], in strain per root hertz."""
+    count = power.shape[-2]
     median_bias = sum((-1) ** n / (n + 1) for n in range(count - 1 + count % 2))
-    return torch.sqrt(power / (median_bias * rate * taper.square().sum()))
+    return torch.sqrt(median(power.mT.contiguous()) / median_bias)
 
 
 def whitening_response(
@@ -55,8 +64,8 @@ def whiten(frames: Tensor, response: Tensor, size: int) -> Tensor:
     Half a filter length beyond each fade is spoiled. Upsampled noise keeps its unit variance.
     """
     spectrum = torch.fft.rfft(frames, norm="forward") * response
-    white: Tensor = torch.fft.irfft(spectrum.to(torch.complex64), size, norm="forward")
-    return white
+    white: Tensor = torch.fft.irfft(spectrum, size, norm="forward")
+    return white.clamp_(-LOUDEST_SAMPLE, LOUDEST_SAMPLE).float()
 
 
 def fade(samples: Tensor, length: int) -> None:

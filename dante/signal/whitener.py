@@ -1,17 +1,61 @@
 """A block's strain on the device, and the filter that whitens any frame of it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from dante.profile import FULL_RATE, ScanSettings
-from dante.signal.whiten import fade, median_asd, whiten, whitening_response
+from dante.profile import FULL_RATE, LINE_SECONDS, ScanSettings
+from dante.signal.lines import Spectrogram, Track, find_tracks
+from dante.signal.passband import Passband
+from dante.signal.whiten import fade, median_asd, segment_power, whiten, whitening_response
+from dante.strain.bands import Band
 from dante.strain.spans import Span
 from dante.strain.stretches import Stretch
 from dante.strain.windows import Block
+
+LINE_REACH = LINE_SECONDS + 8
+"""Seconds beyond a block's context in which lines are followed."""
+
+
+@dataclass(frozen=True)
+class Noise:
+    """What a block's context shows of its noise."""
+
+    asd: NDArray[np.float64]
+    """Strain per root hertz, every 1 / fft_length Hz from zero."""
+    passband: Passband
+    tracks: list[Track]
+    """The lines that come, go or drift."""
+
+    @classmethod
+    def measure(cls, block: Block, start: float, samples: Tensor, scan: ScanSettings) -> "Noise":
+        """Measure it in the block's `samples`, which begin at GPS `start`."""
+        stretch, hop = block.stretch, scan.fft_length / 2
+        context = stretch.crop(block.context.padded(scan.edge)).span
+        # Lines are followed beyond the context, to tell their last seconds from a glitch.
+        before = math.floor(min(LINE_REACH, context.start - stretch.start) / hop)
+        seen = stretch.crop(Span(context.start - before * hop, context.end + LINE_REACH))
+        first = round((seen.start - start) * seen.rate)
+        power = segment_power(
+            samples[first : first + len(seen.samples)], seen.rate, scan.fft_length
+        )
+        asd = median_asd(power[before : before + math.floor(context.duration / hop + 1e-6) - 1])
+        spectrum = asd.cpu().numpy()
+        passband = Passband.find(spectrum, stretch.valid, scan)
+        spectrogram = Spectrogram(seen.start + hop * np.arange(1, len(power) + 1), power)
+        bridged = torch.from_numpy(passband.bridged(spectrum)).to(asd.device)
+        return cls(spectrum, passband, find_tracks(spectrogram, bridged, passband.band, scan))
+
+    def notches(self, span: Span) -> list[Band]:
+        """List the bands that hold a line in `span` which whitening would leave visible."""
+        lines = (track.during(span) for track in self.tracks if track.stands_out)
+        return [Band(line.fstart, line.fend) for line in lines if line]
 
 
 @dataclass(frozen=True)
@@ -23,20 +67,28 @@ class Whitener:
     start: float
     samples: Tensor
     """Strain from GPS `start`, and zeros beyond the ends of the stretch."""
-    asd: Tensor
-    """Strain per root hertz, every 1 / fft_length Hz from zero."""
+    noise: Noise
     response: Tensor
+    passed: Tensor
+    """The share of power that is let through, in each bin of a frame's transform."""
+    density: float
+    """The power of whitened noise in a bin that is let through, and so a tile's mean energy."""
 
     @classmethod
     def fit(cls, block: Block, scan: ScanSettings, device: torch.device) -> "Whitener":
         rate = block.stretch.rate
-        start, samples = upload(block, scan, device)
-        context = block.stretch.crop(block.context.padded(scan.edge))
-        first = round((context.start - start) * rate)
-        asd = median_asd(samples[first : first + len(context.samples)], rate, scan.fft_length)
+        start, samples = _upload(block, scan, device)
+        noise = Noise.measure(block, start, samples, scan)
+        gain = noise.passband.response(noise.notches(block.context.padded(scan.padding)))
+        share = max(float(np.mean(gain**2)), 1e-3)
+        asd, gains = (
+            torch.from_numpy(each).to(device) for each in (noise.passband.bridged(noise.asd), gain)
+        )
         # The seismic wall below the band is too steep for a short filter to flatten.
         response = whitening_response(asd, rate, scan.frame, scan.filter_length, scan.band[0] - 1)
-        return cls(block.stretch, scan, start, samples, asd, response)
+        response *= gains / math.sqrt(share)
+        passed, density = gains.square().float(), FULL_RATE / rate / share
+        return cls(block.stretch, scan, start, samples, noise, response, passed, density)
 
     def frames(self, starts: Sequence[float]) -> Tensor:
         """[frame, sample] at the full rate: white, and zero where strain is absent or spoiled."""
@@ -56,10 +108,12 @@ class Whitener:
         return white.mul_(_envelopes(sound, margin, scan.frame, FULL_RATE, device))
 
 
-def upload(block: Block, scan: ScanSettings, device: torch.device) -> tuple[float, Tensor]:
+def _upload(block: Block, scan: ScanSettings, device: torch.device) -> tuple[float, Tensor]:
     """The GPS start and the samples of all that the block's frames can reach."""
     cells = block.context.cells(scan.window)
-    reach = Span(cells[0].start, cells[-1].end).padded(scan.frame // 2 + 1)
+    reach = Span(cells[0].start, cells[-1].end).padded(
+        max(scan.frame // 2, scan.edge + LINE_REACH) + 1
+    )
     near = block.stretch.crop(reach)
     samples = torch.from_numpy(near.samples).to(device)
     before = round((near.start - reach.start) * near.rate)

@@ -26,4 +26,5 @@ def fill_band(stretch: Stretch, noise: Noise) -> Stretch:
     taps = 2 * round(SPOILED_SECONDS * FULL_RATE) + 1
     low_pass = firwin(taps, seam, window=("kaiser", 12.0), fs=FULL_RATE)
     samples = filler + oaconvolve(real - filler, low_pass, "same")
-    return Stretch(stretch.start, FULL_RATE, samples).crop(stretch.span.padded(-SPOILED_SECONDS))
+    filled = Stretch(stretch.start, FULL_RATE, samples, stretch.valid)
+    return filled.crop(stretch.span.padded(-SPOILED_SECONDS))

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dante.errors import DanteError
 from dante.profile import FULL_RATE
+from dante.strain.bands import ALL_FREQUENCIES, Band, valid_band
 from dante.strain.faults import find_faults
 from dante.strain.files import Source, StrainFile
 from dante.strain.formats import open_recording
@@ -22,6 +23,8 @@ class Stretch:
     start: float
     rate: int
     samples: NDArray[np.float64]
+    valid: Band = ALL_FREQUENCIES
+    """The band in which the detector was calibrated."""
 
     @property
     def span(self) -> Span:
@@ -37,7 +40,7 @@ class Stretch:
     def crop(self, span: Span) -> "Stretch":
         """The part inside `span`, sharing this stretch's memory."""
         first, last = (max(self.index(edge), 0) for edge in span)
-        return Stretch(self.time(first), self.rate, self.samples[first:last])
+        return replace(self, start=self.time(first), samples=self.samples[first:last])
 
     def without(self, holes: Iterable[Span]) -> list["Stretch"]:
         return [self.crop(span) for span in subtract(self.span, holes)]
@@ -63,7 +66,8 @@ def read_strain(source: Source, files: Sequence[StrainFile], span: Span) -> Stra
         alike = [file for file in needed if file.rate == rate]
         for reach in merge(file.span for file in alike):
             first, last = (round(edge * rate) for edge in reach & span)
-            joined.append(Stretch(first / rate, rate, np.empty(last - first)))
+            valid = valid_band(alike[0].ifo, reach.start)
+            joined.append(Stretch(first / rate, rate, np.empty(last - first), valid))
             skips += _fill(joined[-1], source, [f for f in alike if f.span.overlaps(reach)])
 
     # A flag speaks of the detector, so it also rules out copies of that time that lack flags.
@@ -127,4 +131,4 @@ def _downsample(stretch: Stretch) -> Stretch:
     low_pass = firwin(48 * down + 1, 1 / down, window=("kaiser", 12.0))
     samples = resample_poly(padded, up, down, window=low_pass)
     first, last = math.ceil(lead * up / down), len(padded) * up // down
-    return Stretch((shared * up + first) / FULL_RATE, FULL_RATE, samples[first:last])
+    return Stretch((shared * up + first) / FULL_RATE, FULL_RATE, samples[first:last], stretch.valid)

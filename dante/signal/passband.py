@@ -1,0 +1,105 @@
+"""Which frequencies a block's strain really holds, and the filter that keeps only those.
+
+Whitening a band that was filtered away would blow up whatever leaks into it, such as the fade at
+the end of each frame.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+from scipy import fft, ndimage
+
+from dante.profile import ScanSettings
+from dante.strain.bands import Band
+from dante.strain.spans import runs
+
+SENSITIVE_BAND = Band(100.0, 400.0)
+"""Every detector is within a factor of about five of its best here."""
+EMPTY = 1 / 20
+"""No detector's noise lies this far below its level in the sensitive band."""
+CLIFF = 1 / 10
+"""Noise rises toward low frequencies, so a drop this steep at the bottom is a filter's."""
+CLIFF_HERTZ = 6
+NARROWEST = 8
+"""Hertz. Anything narrower amid emptiness is an aliased line, and no band of noise."""
+SKIRT = 2.5
+"""Hertz that are given up beside a stopped band, for the filter's slope and the spectrum's blur."""
+FILTER_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Passband:
+    """The part of a spectrum that is analysed. Masks have a value every 1 / fft_length Hz."""
+
+    band: Band
+    """The lowest and highest frequency that is analysed."""
+    absent: NDArray[np.bool_]
+    """The bins that were filtered away, or lie outside the detector's valid band."""
+    scan: ScanSettings
+
+    @classmethod
+    def find(cls, asd: NDArray[np.float64], valid: Band, scan: ScanSettings) -> "Passband":
+        """Find it in an amplitude spectrum [frequency], within the detector's `valid` band."""
+        hertz = np.arange(len(asd)) / scan.fft_length
+        # The upper quartile still lies in the noise if the strain was low-passed at 175 Hz.
+        level = np.quantile(
+            asd[(hertz >= SENSITIVE_BAND.low) & (hertz < SENSITIVE_BAND.high)], 0.75
+        )
+        absent = (asd < EMPTY * level) | (hertz < valid.low) | (hertz > valid.high)
+        bottom = math.ceil(scan.band[0] * scan.fft_length)
+        if bottom < _first_above_cliff(asd, absent, bottom, scan) < len(asd):
+            absent[: _first_above_cliff(asd, absent, bottom, scan)] = True
+        absent = ndimage.maximum_filter1d(absent, NARROWEST * scan.fft_length + 1, mode="nearest")
+        absent = ndimage.minimum_filter1d(absent, NARROWEST * scan.fft_length + 1, mode="nearest")
+
+        # What lacks only outside the profile's band, as in every file of GWOSC, is left alone.
+        wanted = (hertz >= scan.band[0]) & (hertz <= scan.band[1])
+        for first, last in runs(absent, 0, 1):
+            absent[int(first) : int(last)] = wanted[int(first) : int(last)].any()
+        there = hertz[wanted & ~absent]
+        if not len(there):  # the quality checks skip such strain
+            return cls(Band(*scan.band), np.zeros_like(absent), scan)
+        low = math.ceil(there[0]) if absent[bottom] else scan.band[0]
+        high = math.floor(there[-1]) if absent[wanted][-1] else min(scan.band[1], hertz[-1])
+        return cls(Band(float(low), float(high)), absent, scan)
+
+    def bridged(self, asd: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Raise the absent bins of `asd` to their neighbours' level, so no filter inverts them."""
+        if not self.absent.any():
+            return asd
+        bins = np.arange(len(asd))
+        sound = ~ndimage.binary_dilation(
+            self.absent, iterations=round(SKIRT * self.scan.fft_length)
+        )
+        return np.maximum(asd, np.interp(bins, bins[sound], asd[sound])) if sound.any() else asd
+
+    def response(self, notches: Iterable[Band] = ()) -> NDArray[np.float64]:
+        """Give the gain, from 0 to 1, of a filter that stops the absent bins and `notches`.
+
+        It is sampled as a frame's transform is. The filter is short, as a glitch rings through it.
+        """
+        scan, size = self.scan, (len(self.absent) - 1) * self.scan.frame // self.scan.fft_length
+        empty = [
+            Band(*span) for span in runs(self.absent, -0.5 / scan.fft_length, 1 / scan.fft_length)
+        ]
+        hertz, gain = np.arange(size + 1) / scan.frame, np.ones(size + 1)
+        if not (stopped := [*empty, *notches]):
+            return gain
+        for low, high in stopped:
+            gain[(hertz > low - SKIRT) & (hertz < high + SKIRT)] = 0
+        half = FILTER_SECONDS * size // scan.frame
+        taper = np.roll(np.pad(np.kaiser(2 * half + 1, 10), (0, 2 * size - 2 * half - 1)), -half)
+        return np.asarray(fft.rfft(fft.irfft(gain) * taper).real)
+
+
+def _first_above_cliff(
+    asd: NDArray[np.float64], absent: NDArray[np.bool_], bottom: int, scan: ScanSettings
+) -> int:
+    """Find the first bin from `bottom` on that holds noise, and not leakage from the bins above."""
+    above = sliding_window_view(asd[bottom:], CLIFF_HERTZ * scan.fft_length + 1)
+    there = (first for first in np.flatnonzero(~absent[bottom:][: len(above)]))
+    return bottom + next((int(n) for n in there if above[n, 0] > CLIFF * np.median(above[n])), 0)
