@@ -18,14 +18,16 @@ from dante.detect.score import Scorer
 from dante.detect.workers import side_by_side
 from dante.events.candidate import Candidates
 from dante.events.describe import Descriptions, describe, no_descriptions
-from dante.events.event import Event
+from dante.events.event import Part
 from dante.events.localise import Localiser
+from dante.events.portraits import Framing
 from dante.profile import FULL_RATE, Profile
 from dante.signal.frames import batches
 from dante.signal.images import Rendered, render
 from dante.strain.checks import Audit, audit_limits
 from dante.strain.ingest import ShardStrain
-from dante.strain.spans import Span
+from dante.strain.line import Line, join_lines
+from dante.strain.spans import Span, hull
 from dante.strain.windows import Block, Window
 
 
@@ -33,11 +35,13 @@ from dante.strain.windows import Block, Window
 class Findings:
     windows: list[Window] = field(default_factory=list)
     """Every instant of the scanned span exactly once, in order."""
-    events: list[Event] = field(default_factory=list)
+    events: list[Part] = field(default_factory=list)
     """Cut off at the ends of their windows: see `join_parts`."""
     descriptions: Descriptions = field(default_factory=dict)
     spectrum: NDArray[np.float32] = field(default_factory=lambda: np.empty(0, np.float32))
     """Median strain per root hertz, every 1 / fft_length Hz from zero; NaN where unknown."""
+    lines: list[Line] = field(default_factory=list)
+    """Cut off at the ends of the scanned span: see `join_lines`."""
 
 
 class Scored(NamedTuple):
@@ -51,19 +55,21 @@ class Scored(NamedTuple):
 class _Found(NamedTuple):
     number: int
     """Of the event's window in its batch."""
-    event: Event
+    framing: Framing
+    event: Part
     vector: Tensor | None = None
     """A candidate's descriptor."""
 
 
-class _Part(NamedTuple):
+class _Batch(NamedTuple):
     """What is kept of one batch."""
 
     windows: list[Window]
-    events: list[tuple[Span, Event]]
+    events: list[tuple[Span, Part]]
     """Each with its window."""
     descriptions: list[Descriptions]
     spectra: list[NDArray[np.float64]]
+    lines: list[Line]
 
 
 class Scanner:
@@ -113,6 +119,7 @@ class Scanner:
             [event for _, event in compress(events, kept)],
             _stacked(descriptions, kept) if described else {},
             _median_spectrum(spectra, self.profile.scan.fft_length),
+            join_lines([line for part in parts for line in part.lines]),
         )
 
     def score(self, *blocks: Block) -> Scored:
@@ -128,43 +135,48 @@ class Scanner:
         old = self.old_scorer
         if old and rate <= old.calibration.threshold.sample_rate:
             old_p_values = [v.p_value for v in old.judge(old.patch_scores(embedded), rendered.live)]
-        rows = zip(rendered.windows, verdicts, rendered.whitened_rms, old_p_values, strict=True)
-        windows = [Window(span, None, *v, rms, p) for span, v, rms, p in rows]
+        columns = rendered.windows, verdicts, rendered.whitened_rms, old_p_values, rendered.bands
+        rows = zip(*columns, strict=True)
+        windows = [Window(span, None, *v, rms, p, *band) for span, v, rms, p, band in rows]
         return Scored(rendered, embedded, patches, windows)
 
-    def _scan_batch(self, blocks: list[Block], described: bool) -> _Part:
+    def _scan_batch(self, blocks: list[Block], described: bool) -> _Batch:
         scored = self.score(*blocks)
         found = self._events(scored)
-        fits = {id(whitener): whitener.noise.asd for whitener in scored.rendered.frames.whiteners}
-        return _Part(
+        whiteners = scored.rendered.frames.whiteners[:: len(blocks[0].windows)]
+        noises = [whitener.noise for whitener in whiteners]
+        return _Batch(
             scored.windows,
             [(scored.windows[each.number].span, each.event) for each in found],
             self._describe(found, scored) if described and found else [],
-            list(fits.values()),
+            [noise.spectrum for noise in noises],
+            [
+                line
+                for block, noise in zip(blocks, noises, strict=True)
+                for line in noise.lines(hull(block.windows))
+            ],
         )
 
     def _events(self, scored: Scored) -> list[_Found]:
-        """Of the windows that pass the threshold."""
-        flagged = [number for number, window in enumerate(scored.windows) if window.flagged]
-        if not flagged:
-            return []
-        localiser = Localiser(self.ifo, scored.rendered, self.scorer.background)
+        """Localise the events in each window that passes the threshold."""
         found = []
-        for n in flagged:
-            events = localiser.events(n, scored.patches[n])
-            if self.candidates:
+        for n in (number for number, window in enumerate(scored.windows) if window.flagged):
+            localiser = Localiser(self.ifo, scored.rendered, n)
+            parts = localiser.find(scored.patches[n], self.scorer.background)
+            if self.candidates and parts:
+                part, framing = max(parts, key=lambda each: (not each.part.is_tail, each.part.snr))
                 window = scored.embedded.only([n]), scored.patches[n], scored.rendered.live[n]
-                found.append(_Found(n, *self.candidates.make(events, *window)))
+                found.append(_Found(n, framing, *self.candidates.make(part, *window)))
             else:
-                found += [_Found(n, event) for event in events]
+                found += [_Found(n, framing, part) for part, framing in parts]
         return found
 
     def _describe(self, found: list[_Found], scored: Scored) -> list[Descriptions]:
-        numbers, events, vectors = map(list, zip(*found, strict=True))
+        numbers, framings, events, vectors = map(list, zip(*found, strict=True))
         given = torch.stack(vectors) if self.candidates else None
         settings, rendered = self.profile.events, scored.rendered
         saliency = scored.patches.where(rendered.live, torch.nan)[numbers]
-        parts = describe(events, numbers, rendered.frames, settings, self.encoder, given)
+        parts = describe(events, framings, numbers, rendered.frames, settings, self.encoder, given)
         return [*parts, {"saliency": saliency.half().numpy()}]
 
 

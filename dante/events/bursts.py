@@ -1,14 +1,14 @@
-"""Bursts of excess power in a window's image, which give loud events their extent in time."""
+"""Bursts of excess power, which say in which seconds loud events lie."""
 
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
-from dante.profile import JOINING_GAP, ScanSettings
-from dante.signal.tiles import Tiling
+from dante.profile import JOINING_GAP
+from dante.signal.frames import Frames
+from dante.signal.render import significance
 from dante.strain.spans import Span, runs
 
 ROWS, COLUMNS_PER_SECOND = 224, 7
@@ -21,33 +21,38 @@ SIGNIFICANT = 170.0
 
 
 class Burst(NamedTuple):
-    columns: Span
+    span: Span
+    """Seconds from the start of its frame."""
     excess: float
 
 
-def column_excess(pixels: Tensor, tiling: Tiling, scan: ScanSettings) -> NDArray[np.float32]:
-    """[window, channel, frequency, time] to [window, time]; noise is negative in most columns."""
+def find_bursts(frames: Frames, span: Span) -> list[list[Burst]]:
+    """Find each frame's bursts within `span`, which counts whole seconds from a frame's start."""
+    scan, columns = frames.scan, round(span.duration * COLUMNS_PER_SECOND)
+    pixels = significance(frames, scan.channels, span, columns)
     # A plane with few rows repeats each over several pixels, which should count once.
-    rows = [sum(len(tiling.frequencies(plane)) for plane in c.planes) for c in scan.channels]
+    rows = [sum(len(frames.tiling.frequencies(p)) for p in c.planes) for c in scan.channels]
     weights = torch.tensor(rows, device=pixels.device) / max(rows)
-    excess = (pixels - PIXEL_FLOOR).clamp_(min=0).sum(2) * (ROWS / scan.image_size)
-    width = COLUMNS_PER_SECOND * scan.window / scan.image_size
-    columns: Tensor = width * ((excess * weights[:, None]).sum(1) - COLUMN_FLOOR)
-    return columns.cpu().numpy()
+    excess = pixels.sub_(PIXEL_FLOOR).clamp_(min=0).sum(2) * (ROWS / scan.image_size)
+    by_column = (excess * weights[:, None]).sum(1) - COLUMN_FLOOR
+    return [_bursts(each, span.start) for each in by_column.cpu().numpy()]
 
 
-def find_bursts(excess: NDArray[np.float32], scan: ScanSettings) -> list[Burst]:
-    """Runs of positive excess in one window, joined where both can pay for the pause between."""
-    longest_pause = JOINING_GAP * scan.image_size / scan.window
+def _bursts(excess: NDArray[np.float32], start: float) -> list[Burst]:
+    """Find the runs of positive `excess`. Two merge if their gap is short for their strength."""
+    longest_pause = JOINING_GAP * COLUMNS_PER_SECOND
     pause_cost = 0.5 * SIGNIFICANT / longest_pause
     bursts: list[Burst] = []
     for columns in runs(excess > 0, start=0, step=1):
         burst = Burst(columns, float(excess[int(columns.start) : int(columns.end)].sum()))
         for position, earlier in reversed(list(enumerate(bursts))):
-            pause = burst.columns.start - earlier.columns.end
+            pause = burst.span.start - earlier.span.end
             if pause <= min(longest_pause, min(burst.excess, earlier.excess) / pause_cost):
                 total = burst.excess + sum(part.excess for part in bursts[position:])
-                burst = Burst(Span(earlier.columns.start, burst.columns.end), total)
+                burst = Burst(Span(earlier.span.start, burst.span.end), total)
                 del bursts[position:]
         bursts.append(burst)
-    return bursts
+    return [
+        Burst(Span(*(start + edge / COLUMNS_PER_SECOND for edge in columns)), total)
+        for columns, total in bursts
+    ]

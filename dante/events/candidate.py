@@ -1,6 +1,5 @@
 """The first paper's candidate: a flagged window with its MIL vector, its verdict and its class."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
@@ -8,7 +7,7 @@ from torch import Tensor
 
 from dante.detect.embed import Embedded
 from dante.detect.score import Scorer
-from dante.events.event import Event
+from dante.events.event import Part
 from dante.profile import Profile
 
 
@@ -31,9 +30,9 @@ class Candidates:
         self.native = Scorer(native, profile.calibration, device) if native else finder
 
     def make(
-        self, events: Sequence[Event], window: Embedded, patches: Tensor, live: Tensor
-    ) -> tuple[Event, Tensor]:
-        """A window's one candidate, at the loudest of its `events`, and its vector [feature].
+        self, part: Part, window: Embedded, patches: Tensor, live: Tensor
+    ) -> tuple[Part, Tensor]:
+        """A window's one candidate, at its loudest `part`, and its vector [feature].
 
         The finder's `patches` and `live` are [row, column].
         """
@@ -41,7 +40,7 @@ class Candidates:
         scale = self.native.background.scale(live)
         rescored = float(scale.score(self.native.patch_scores(window)[0]))
         event = replace(
-            max(events, key=lambda event: event.snr),
+            part,
             score=found.score,
             p_value=found.p_value,
             native_score=rescored,

@@ -9,14 +9,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from dante.detect.encoder import TOKEN_SIZE, Encoder
-from dante.events.bursts import column_excess, find_bursts
+from dante.events.bursts import Burst, find_bursts
 from dante.events.event import Event
-from dante.events.portraits import portraits
-from dante.profile import FULL_RATE, PATCH_SIZE, Channel, EventSettings, Profile, ScanSettings
+from dante.events.portraits import Framing, portraits
+from dante.profile import FULL_RATE, PATCH_SIZE, Channel, EventSettings, Profile
 from dante.signal.frames import Frames
-from dante.signal.images import window_significance
 from dante.signal.render import brightness, significance
-from dante.strain.spans import Span, merge
+from dante.strain.spans import Span, hull
 
 VIEW_SIZE = 112
 CLIP_SECONDS = 1
@@ -41,6 +40,7 @@ def no_descriptions(profile: Profile) -> Descriptions:
 
 def describe(
     events: Sequence[Event],
+    framings: Sequence[Framing],
     numbers: Sequence[int],
     frames: Frames,
     settings: EventSettings,
@@ -57,7 +57,7 @@ def describe(
     for part in (slice(first, first + size) for first in range(0, len(events), size)):
         centred = frames.centred_on(numbers[part], [event.time for event in events[part]])
         if descriptors is None:
-            vectors = _of_portraits(centred, events[part], settings, encoder)
+            vectors = _of_portraits(centred, framings[part], settings, encoder)
         else:
             vectors = descriptors[part]
         first = (centred.white.shape[1] - CLIP_SECONDS * FULL_RATE) // 2
@@ -71,28 +71,25 @@ def describe(
 
 
 def _of_portraits(
-    centred: Frames, events: Sequence[Event], settings: EventSettings, encoder: Encoder
+    centred: Frames, framings: Sequence[Framing], settings: EventSettings, encoder: Encoder
 ) -> Tensor:
     """The descriptors of events, each in the middle of its frame: [event, feature]."""
-    excesses = column_excess(window_significance(centred), centred.tiling, centred.scan)
-    extents = [_extent(*pair, centred.scan) for pair in zip(events, excesses, strict=True)]
-    images = portraits(centred, extents, settings).flatten(0, 1)
+    if any(framing.goes_on for framing in framings):
+        scan = centred.scan
+        pairs = zip(framings, find_bursts(centred, Span(0, scan.frame)), strict=True)
+        framings = [_whole(f, bursts, scan.frame / 2) if f.goes_on else f for f, bursts in pairs]
+    images = portraits(centred, framings, settings).flatten(0, 1)
     tokens = encoder.tokens(images, settings.depth).flatten(1, 2)
     weights = functional.avg_pool2d(images, PATCH_SIZE).mean(1).flatten(1).square()
     # The offset gives an all-black portrait the mean of its tokens.
     means = functional.normalize(((weights[..., None] + 1e-12) * tokens).sum(1), dim=-1, eps=1e-20)
-    return functional.normalize(means.reshape(len(events), -1), dim=-1)
+    return functional.normalize(means.reshape(len(framings), -1), dim=-1)
 
 
-def _extent(event: Event, excess: NDArray[np.float32], scan: ScanSettings) -> Span:
-    """Seconds from the peak that the event fills, also beyond the end of its window."""
-    bursts = (
-        Span(*((column / scan.image_size - 0.5) * scan.window for column in burst.columns))
-        for burst in find_bursts(excess, scan)
-    )
-    own = Span(event.tstart, event.tend).shifted(-event.time)
-    (whole,) = merge([own, *(burst for burst in bursts if burst.overlaps(own))])
-    return whole
+def _whole(framing: Framing, bursts: list[Burst], middle: float) -> Framing:
+    """Widen a framing to the bursts that it meets, in a frame whose `middle` is the event's peak."""
+    spans = (burst.span.shifted(-middle) for burst in bursts)
+    return framing._replace(extent=hull([framing.extent, *filter(framing.extent.overlaps, spans)]))
 
 
 def _views(centred: Frames, events: Sequence[Event], settings: EventSettings) -> Tensor:

@@ -1,9 +1,17 @@
-"""An event, and the joining of its parts across window boundaries."""
+"""An event, the joining of its parts across windows, and the episodes that events form."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from dante.profile import JOINING_GAP
+from dante.strain.spans import Span
+
+SHARED_SECONDS = 0.5
+"""Two windows see the same event if what each saw of it overlaps by this, or by half of it."""
+EPISODE_PAUSE = 10.0
+"""Seconds. Scattering arches recur with the microseism, whose period is shorter."""
+EPISODE_RATIO = 2.5
+"""The peak frequencies of an episode's neighbours lie within this factor, as harmonics do."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,36 +30,98 @@ class Event:
     score: float
     p_value: float
     native_score: float | None = None
-    """This and the rest are given for the first paper's candidates only."""
+    """This and the next four are given for the first paper's candidates only."""
     verdict: str | None = None
     nearest_class: str | None = None
     class_cosine: float | None = None
     known_class: bool | None = None
+    episode_id: str | None = None
+
+    @property
+    def id(self) -> str:
+        return f"{self.ifo}-{self.time:.3f}"
 
 
-def join_parts(parts: Sequence[Event]) -> list[tuple[int, Event]]:
-    """Whole events in order of detector and time, each with the position of its loudest part.
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Part(Event):
+    """What one window holds of an event. Windows are localised one by one, as shards may end."""
 
-    Windows are localised one by one, so that no result depends on where shards end.
+    seen_from: float
+    """With `seen_until`, the event's extent as this window saw it, also beyond its own ends."""
+    seen_until: float
+    in_storm: bool = False
+    """Whether it is a short glitch on top of something that lasts."""
+    is_tail: bool = False
+    """Whether it is only the spill of something louder outside the window."""
+
+
+def join_parts(parts: Sequence[Part]) -> list[tuple[int, Event]]:
+    """Give whole events in order of detector and time, each with the position of its loudest part.
+
+    A tail alone is no event: what it spills from lies in time that was not analysed.
     """
-    joined: list[tuple[int, Event]] = []
-    for position, part in sorted(enumerate(parts), key=lambda p: (p[1].ifo, p[1].tstart)):
-        if joined and _follows(part, joined[-1][1]):
-            both = (joined.pop(), (position, part))
-            position, loudest = max(both, key=lambda pair: pair[1].snr)
-            part = replace(
-                loudest,
-                tstart=both[0][1].tstart,
-                tend=max(event.tend for _, event in both),
-                fstart=min(event.fstart for _, event in both),
-                fend=max(event.fend for _, event in both),
-                score=max(event.score for _, event in both),
-                p_value=min(event.p_value for _, event in both),
-            )
-        joined.append((position, part))
-    return joined
+    wholes: list[list[int]] = []
+    for position in sorted(range(len(parts)), key=lambda n: (parts[n].ifo, parts[n].tstart)):
+        # Only a storm and the few glitches on it can be under way at once.
+        recent = (w for w in reversed(wholes[-16:]) if _continues(parts[position], parts[w[-1]]))
+        if whole := next(recent, None):
+            whole.append(position)
+        else:
+            wholes.append([position])
+
+    joined: dict[str, tuple[int, Part]] = {}
+    for whole in wholes:
+        if peaked := [position for position in whole if not parts[position].is_tail]:
+            loudest = max(peaked, key=lambda position: parts[position].snr)
+            event = _enclosing(parts[loudest], [parts[position] for position in whole])
+            # Two windows may cut one glitch differently, but a peak belongs to one event.
+            twin = joined.get(event.id, (loudest, event))
+            joined[event.id] = twin[0], _enclosing(twin[1], [twin[1], event])
+    ordered = sorted(joined.values(), key=lambda pair: (pair[1].ifo, pair[1].time))
+    episodes = _episodes([event for _, event in ordered])
+    return [
+        (position, replace(event, episode_id=episode))
+        for (position, event), episode in zip(ordered, episodes, strict=True)
+    ]
 
 
-def _follows(later: Event, earlier: Event) -> bool:
-    # The allowance covers the rounding of GPS times, where a gap is just the joining gap.
-    return later.ifo == earlier.ifo and later.tstart - earlier.tend <= JOINING_GAP + 1e-3
+def _continues(later: Part, earlier: Part) -> bool:
+    if (later.ifo, later.in_storm) != (earlier.ifo, earlier.in_storm):
+        return False
+    if earlier.seen_until <= earlier.tend and later.seen_from >= later.tstart:
+        return False  # neither goes on beyond its window
+    first, second = (Span(part.seen_from, part.seen_until) for part in (earlier, later))
+    enough = min(SHARED_SECONDS, first.duration / 2, second.duration / 2)
+    return later.tstart >= earlier.tend and (first & second).duration >= enough
+
+
+def _enclosing(loudest: Part, parts: Sequence[Part]) -> Part:
+    return replace(
+        loudest,
+        tstart=min(part.tstart for part in parts),
+        tend=max(part.tend for part in parts),
+        fstart=min(part.fstart for part in parts),
+        fend=max(part.fend for part in parts),
+        score=max(part.score for part in parts),
+        p_value=min(part.p_value for part in parts),
+    )
+
+
+def _episodes(events: Sequence[Part]) -> list[str | None]:
+    """Name each train of events at like frequencies after its first; a lone event gets None."""
+    episodes: list[str | None] = [None] * len(events)
+    recent: list[int] = []
+    for number, event in enumerate(events):
+        if event.in_storm:
+            continue
+        recent = [
+            other
+            for other in recent
+            if events[other].ifo == event.ifo and event.tstart - events[other].tend <= EPISODE_PAUSE
+        ]
+        for other in reversed(recent):
+            if abs(math.log(event.frequency / events[other].frequency)) <= math.log(EPISODE_RATIO):
+                episodes[number] = episodes[other] = episodes[other] or f"E-{events[other].id}"
+                break
+        recent.append(number)
+    return episodes

@@ -1,4 +1,4 @@
-"""Where in a flagged window its events lie."""
+"""In which seconds of a flagged window there is something. Times count from its frame's start."""
 
 import math
 from itertools import pairwise
@@ -6,23 +6,26 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from dante.detect.score import Background
-from dante.events.bursts import SIGNIFICANT, Burst, find_bursts
-from dante.profile import ScanSettings
+from dante.events.bursts import SIGNIFICANT, Burst
+from dante.profile import JOINING_GAP, ScanSettings
 from dante.signal.boxes import box_bank, summits
-from dante.signal.images import Rendered
-from dante.signal.render import pixel_frequencies
-from dante.strain.spans import Span, runs
+from dante.signal.images import Rendered, brightest_channel
+from dante.signal.render import pixel_frequencies, window_in_frame
+from dante.strain.spans import Span, hull, runs
 
 FAINTEST_PEAK = 17.0
 """The significance that a further event needs, as attention carries one event to other patches."""
+FAINTEST_NEIGHBOUR = 18.0
+"""The significance of an event that lies too near another to have a patch's score of its own."""
+CLEARANCE = 0.3
+"""Seconds that such a tile must lie from other events. A box needs three of its deviations."""
 
 
 class Extent(NamedTuple):
-    columns: Span
+    span: Span
     frequency: float | None = None
     """Hertz, where a faint event was seen. Noise in another band may hold a louder tile."""
     width: float = 0.0
@@ -30,69 +33,93 @@ class Extent(NamedTuple):
 
 
 def find_extents(
-    rendered: Rendered,
-    number: int,
-    excess: NDArray[np.float32],
-    patches: Tensor,
-    background: Background,
+    rendered: Rendered, number: int, bursts: list[Burst], patches: Tensor, background: Background
 ) -> list[Extent]:
-    """Each burst that stands on its own; then the strangest places, until the rest is quiet.
+    """Take each burst that stands on its own, then the strangest places until the rest is quiet.
 
-    `excess` is window `number`'s excess power by column; `patches` its scores [row, column].
+    `patches` [row, column] are the scores of the window `number`. The extents lie more than
+    JOINING_GAP apart, and reach as far beyond the window as `bursts` do.
     """
     scan = rendered.frames.scan
     typical, scale = background.typical, background.scale(rendered.live[number])
-    bursts = find_bursts(excess, scan)
-    extents = [Extent(burst.columns) for burst in bursts if burst.excess >= SIGNIFICANT]
+    loud = [Extent(burst.span) for burst in bursts if burst.excess >= SIGNIFICANT]
+    extents = [extent for extent in loud if extent.span.overlaps(window_in_frame(scan))]
     while True:
-        near = [extent.columns.padded(scan.image_size / scan.grid) for extent in extents]
+        near = [extent.span.padded(scan.window / scan.grid) for extent in extents]
         explained = patch_columns(near, scan)
         rest = torch.where(explained, typical, patches)
         if extents and (explained.all() or scale.score(rest) <= scale.threshold):
-            return sorted(extents, key=lambda extent: extent.columns)
+            break
         anomaly = (rest - typical).where(scale.live & ~explained, -math.inf).amax(0)
-        strangest = _patch_spans(scan)[int(anomaly.argmax())]
-        found, peak = _brightest(rendered, number, strangest, bursts)
-        if extents and peak < FAINTEST_PEAK:
-            return sorted(extents, key=lambda extent: extent.columns)
-        if touched := [extent for extent in extents if extent.columns.overlaps(found.columns)]:
-            found = Extent(_hull([extent.columns for extent in (found, *touched)]))
-        extents = [found, *(extent for extent in extents if extent not in touched)]
+        strangest = _patch_pixels(scan)[int(anomaly.argmax())]
+        found, peak = _brightest(rendered, number, strangest, [], bursts)
+        if extents and (peak < FAINTEST_PEAK or found in extents):
+            break
+        extents.append(found)
+
+    extents += [extent for extent in loud if extent not in extents]
+    for columns in runs(explained.numpy(), 0, scan.image_size / scan.grid):
+        while True:
+            found, peak = _brightest(rendered, number, columns, [e.span for e in extents], bursts)
+            if peak < FAINTEST_NEIGHBOUR:
+                break
+            extents.append(found)
+
+    joined: list[Extent] = []
+    for extent in sorted(extents, key=lambda extent: extent.span):
+        if joined and extent.span.start - joined[-1].span.end <= JOINING_GAP:
+            extent = Extent(hull([joined.pop().span, extent.span]))
+        joined.append(extent)
+    return joined
 
 
-def patch_columns(columns: list[Span], scan: ScanSettings) -> Tensor:
-    """Which columns of patches touch one of these spans of pixel columns."""
-    return torch.tensor([any(map(patch.overlaps, columns)) for patch in _patch_spans(scan)])
+def patch_columns(spans: list[Span], scan: ScanSettings) -> Tensor:
+    """Mark the columns of patches that touch one of `spans`."""
+    patches = (_seconds(columns, scan) for columns in _patch_pixels(scan))
+    return torch.tensor([any(map(patch.padded(-1e-9).overlaps, spans)) for patch in patches])
 
 
 def _brightest(
-    rendered: Rendered, number: int, within: Span, bursts: list[Burst]
+    rendered: Rendered, number: int, columns: Span, avoided: list[Span], bursts: list[Burst]
 ) -> tuple[Extent, float]:
-    """The extent and the significance of the brightest tile or box in the columns `within`."""
-    frames, first, last = rendered.frames, int(within.start), int(within.end)
-    peaks = rendered.peaks[number, :, first:last].cpu()
+    """Give the extent and the significance of the brightest tile or box in `columns` of pixels.
+
+    Those that are lit by the times `avoided` do not count.
+    """
+    frames, scan = rendered.frames, rendered.frames.scan
+    first, last = math.floor(columns.start), math.ceil(columns.end)
+    times = scan.padding + (np.arange(first, last) + 0.5) * scan.window / scan.image_size
+    away = [np.maximum(span.start - times, times - span.end) for span in avoided]
+    distances = np.min([np.full(len(times), np.inf), *away], axis=0)
+
+    bank = box_bank(frames.tiling, scan, rendered.boxes.device)
+    own = rendered.peaks[number, :, first:last]
+    pixels = brightest_channel(rendered.significance[number, None, ..., first:last], scan)[0]
+    tops = summits(rendered.boxes[number, :, first : last + 2]).minimum(own[bank.pixel_rows])
+    tiles = pixels.minimum(own).cpu().numpy() * (distances > CLEARANCE)
+    boxes = tops.cpu().numpy() * (distances > np.maximum(3 * bank.durations, CLEARANCE)[:, None])
+
+    is_box = boxes.max() >= tiles.max()
+    peaks = boxes if is_box else tiles
     row, column = divmod(int(peaks.argmax()), last - first)
-    peak, column = float(peaks[row, column]), first + column
-    here = Span(column, column + 1)
-    frequency = float(pixel_frequencies(frames.scan.band, frames.scan.image_size)[row])
-
-    boxes = rendered.boxes[number]
-    tops = summits(boxes[:, column : column + 3])[:, 0].cpu()
-    box, width = int(tops.argmax()), 0.0
-    if tops[box] >= peak:
-        bank = box_bank(frames.tiling, frames.scan, boxes.device)
-        significance = (boxes[box, 1:-1] - bank.bonuses[box]).cpu().numpy()
-        lit = runs(significance > significance[column] / 3, start=0, step=1)
-        here, width = _hull([here, *filter(here.overlaps, lit)]), float(bank.widths[box])
-    columns = _hull([here, *(burst.columns for burst in bursts if burst.columns.overlaps(here))])
-    return Extent(columns, frequency, width), peak
+    here = Span(first + column, first + column + 1)
+    if is_box:
+        significance = (rendered.boxes[number, row, 1:-1] - bank.bonuses[row]).cpu().numpy()
+        lit = runs(significance > significance[first + column] / 3, start=0, step=1)
+        here = hull([here, *filter(here.overlaps, lit)])
+        frequency, width = float(bank.frequencies[row]), float(bank.widths[row])
+    else:
+        frequency, width = float(pixel_frequencies(scan.band, scan.image_size)[row]), 0.0
+    span = _seconds(here, scan)
+    span = hull([span, *(burst.span for burst in bursts if burst.span.overlaps(span))])
+    return Extent(span, frequency, width), float(peaks[row, column])
 
 
-def _hull(spans: list[Span]) -> Span:
-    return Span(min(span.start for span in spans), max(span.end for span in spans))
+def _seconds(columns: Span, scan: ScanSettings) -> Span:
+    return Span(*(scan.padding + edge * scan.window / scan.image_size for edge in columns))
 
 
-def _patch_spans(scan: ScanSettings) -> list[Span]:
-    """The whole columns of pixels that each column of patches touches."""
+def _patch_pixels(scan: ScanSettings) -> list[Span]:
+    """List the whole columns of pixels that each column of patches touches."""
     edges = [number * scan.image_size / scan.grid for number in range(scan.grid + 1)]
     return [Span(math.floor(start), math.ceil(end)) for start, end in pairwise(edges)]

@@ -1,84 +1,171 @@
-"""From the windows that passed the threshold to their events."""
+"""From a window that passed the threshold to the parts of events that it holds."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from dante.detect.score import Background
-from dante.events.bursts import column_excess
-from dante.events.event import Event
+from dante.events.bursts import find_bursts
+from dante.events.closeup import Closeup, Values
+from dante.events.event import Part
 from dante.events.extents import Extent, find_extents, patch_columns
+from dante.events.portraits import Framing
+from dante.events.pulses import LIT
+from dante.events.regions import Region, find_regions
+from dante.profile import JOINING_GAP
 from dante.signal.images import Rendered
-from dante.signal.render import loudest_tiles, pixel_frequencies
+from dante.signal.render import window_in_frame
+from dante.strain.bands import Band
 from dante.strain.spans import Span
 
-EXTENT_FLOOR = 12.0
-"""Significance of the pixels that set an event's frequency range; noise seldom reaches it."""
+MARGIN = 2
+"""Seconds beyond its ends that a window looks at, so that it cuts events as its neighbours do."""
+BAND_FLOOR = 14.0
+"""The significance of the tiles that set an event's frequency range; noise seldom reaches it."""
 NEAREST_TILES = 0.4
 """In the logarithm of frequency: how far at least from a faint event its peak is sought."""
+OWN_PEAK = 20.0
+"""The energy that a part's own peak needs, if its loudest tile is spill from elsewhere."""
+FILTER_SPILL = 0.003
+"""The share of a glitch's energy that the whitening filter can put into one tile nearby."""
+
+
+class Found(NamedTuple):
+    part: Part
+    framing: Framing
 
 
 class Localiser:
-    """Finds the events in the windows of `rendered`, cut off at each window's ends."""
+    """Finds the events in the window `number` of `rendered`. Times count from its frame's start."""
 
-    def __init__(self, ifo: str, rendered: Rendered, background: Background) -> None:
-        self.ifo, self.rendered, self.background = ifo, rendered, background
-        self.scan = rendered.frames.scan
-        self.excess = column_excess(rendered.significance, rendered.frames.tiling, self.scan)
-        self.tiles = loudest_tiles(rendered.frames)
-        self.lit = (rendered.significance.amax(1) > EXTENT_FLOOR).cpu().numpy()
+    def __init__(self, ifo: str, rendered: Rendered, number: int) -> None:
+        self.ifo, self.rendered, self.number = ifo, rendered, number
+        self.frame = rendered.frames.only(number)
+        self.scan, self.origin = self.frame.scan, float(self.frame.starts[0])
+        self.window = rendered.windows[number].shifted(-self.origin)
+        self.band = self.frame.whiteners[0].noise.passband.band
+        seen = window_in_frame(self.scan).padded(min(MARGIN, self.scan.padding))
+        self.closeup = Closeup.of(self.frame, seen)
 
-    def events(self, number: int, patches: Tensor) -> list[Event]:
-        """Of the window `number`, whose patch scores [row, column] are `patches`."""
-        rendered, background, scan = self.rendered, self.background, self.scan
-        scale = background.scale(rendered.live[number])
-        extents = find_extents(rendered, number, self.excess[number], patches, background)
-        origin = float(rendered.frames.starts[number]) + scan.padding
-        events = []
-        for extent in extents:
+    def find(self, patches: Tensor, background: Background) -> list[Found]:
+        """Give the window's parts in order of time. `patches` [row, column] are its scores."""
+        (bursts,) = find_bursts(self.frame, self.closeup.span)
+        extents = find_extents(self.rendered, self.number, bursts, patches, background)
+        regions = [
+            (region, extent)
+            for extent in extents
+            if extent.span.overlaps(self.window)
+            for region in find_regions(self.closeup, extent.span)
+            if region.span.overlaps(self.window)
+        ]
+        scale = background.scale(self.rendered.live[self.number])
+        lit = [extent.span for extent in extents]
+        found = []
+        for region, extent in regions:
             # An event is not to borrow the score of a louder one in the same window.
-            others = patch_columns([other.columns for other in extents if other != extent], scan)
-            hidden = others & ~patch_columns([extent.columns], scan)
+            own = patch_columns([extent.span & region.room], self.scan)
+            hidden = patch_columns(lit, self.scan) & ~own
             score = float(scale.score(torch.where(hidden, background.typical, patches)))
+            part = self._part(region, extent, score, scale.p_value(score))
+            found.append(Found(part, self._framing(region, part)))
+        return sorted(found, key=lambda each: each.part.time)
 
-            span = Span(*(origin + edge * scan.window / scan.image_size for edge in extent.columns))
-            span &= rendered.windows[number]
-            time, frequency, q, snr = self._loudest_tile(number, extent)
-            time = min(max(time, span.start), span.end)
-            band = self._band(number, extent, frequency, q)
-            events.append(
-                Event(self.ifo, time, *span, frequency, *band, q, snr, score, scale.p_value(score))
-            )
-        return events
+    def _part(self, region: Region, extent: Extent, score: float, p_value: float) -> Part:
+        closeup, span = self.closeup, region.span & self.window
+        own = closeup.inside(span) & ~closeup.inside(*region.crossed_by)
+        own = own if own.any() else closeup.inside(span)
+        row, column, is_tail = self._loudest_tile(region, extent, own)
+        time, energy = closeup.peak(row, column)
+        # A window's end is the next one's start. The allowance is coarser than a GPS time's rounding.
+        is_tail |= not self.window.start <= time < self.window.end - 1e-6
+        time = min(max(time, span.start), span.end)
+        frequency, q = float(closeup.frequencies[row]), float(closeup.qs[row])
+        # A box shows only roughly how long a faint event lasts, so it may go on in the next window.
+        seen = region.span
+        if extent.width and not self.window.padded(-JOINING_GAP) & seen == seen:
+            seen = seen.padded(JOINING_GAP) & region.room
+        return Part(
+            self.ifo,
+            self.origin + time,
+            *span.shifted(self.origin),
+            frequency,
+            *self._band(region, extent, own, row),
+            q,
+            math.sqrt(max(2 * energy - 2, 0)),  # as Omicron defines it
+            score,
+            p_value,
+            seen_from=self.origin + seen.start,
+            seen_until=self.origin + seen.end,
+            in_storm=region.pulse is not None,
+            is_tail=is_tail,
+        )
 
-    def _loudest_tile(self, number: int, extent: Extent) -> tuple[float, float, float, float]:
-        """Its GPS time, frequency, Q and SNR, as Omicron defines it."""
-        frames, scan = self.rendered.frames, self.scan
-        first, last = map(int, extent.columns)
-        tiles = self.tiles[number, :, first:last].cpu().numpy()
-        if extent.frequency:
-            distances = np.abs(np.log(frames.tiling.row_frequencies / extent.frequency))
-            tiles = tiles * (distances < max(2 * extent.width, NEAREST_TILES))[:, None]
-        row, column = divmod(int(tiles.argmax()), last - first)
+    def _loudest_tile(
+        self, region: Region, extent: Extent, own: NDArray[np.bool_]
+    ) -> tuple[int, int, bool]:
+        """Give the row and column of a part's peak among its `own` columns, and whether it has none."""
+        closeup, rows = self.closeup, np.arange(len(self.closeup.qs))
+        columns = np.flatnonzero(own)[closeup.loudest[:, own].argmax(1)]
+        energies = closeup.loudest[rows, columns]
+        allowed = (closeup.frequencies >= self.band.low) & (closeup.frequencies <= self.band.high)
+        if region.pulse:
+            allowed &= rows == region.pulse.row
+        elif extent.frequency:
+            distances = np.abs(np.log(closeup.frequencies / extent.frequency))
+            allowed &= distances < max(2 * extent.width, NEAREST_TILES)
+        loudest = int(np.argmax(energies * allowed))
+        is_own = energies >= self._spill(columns, own, of_neighbours=not region.pulse)
+        best = int(np.argmax(energies * (allowed & is_own)))
+        if (allowed & is_own)[best] and (
+            best == loudest or energies[best] >= min(OWN_PEAK, 0.7 * energies[loudest])
+        ):
+            return best, int(columns[best]), False
+        return loudest, int(columns[loudest]), True
 
-        group, inside = frames.tiling.group_of(row)
-        rows = frames.tiling.rows[group]
-        each = round(rows.rate * scan.window / scan.image_size)
-        before = round(rows.rate * scan.padding) + (first + column) * each
-        energy, tile = frames.energies[group][number, inside, before : before + each].max(0)
-        time = float(frames.starts[number]) + (before + int(tile)) / float(rows.rate)
-        snr = math.sqrt(max(2 * float(energy / frames.means[number, row]) - 2, 0))
-        return time, float(rows.frequencies[inside]), rows.q, snr
+    def _spill(
+        self, columns: NDArray[np.intp], own: NDArray[np.bool_], of_neighbours: bool
+    ) -> Values:
+        """Give the most energy that what lies outside can leave in each row's tile at `columns`."""
+        closeup, times = self.closeup, self.closeup.times[columns]
+        outside = ~own if of_neighbours else ~closeup.inside(self.window)
+        # A bisquare's sidelobes fall as the sixth power of time, from about four deviations on.
+        offsets = np.abs(closeup.times[outside] - times[:, None]) / closeup.durations[:, None]
+        shares = np.minimum(1, (4.0 / np.maximum(offsets, 1e-3)) ** 6)
+        spill: Values = (closeup.loudest[:, outside] * shares).max(1, initial=0)
+        for near, energy in self.frame.whiteners[0].spoiled_energies(self.origin):
+            inside = (times >= near.start - self.origin) & (times <= near.end - self.origin)
+            spill = np.maximum(spill, inside * FILTER_SPILL * energy)
+        return spill
 
-    def _band(self, number: int, extent: Extent, frequency: float, q: float) -> tuple[float, float]:
-        """Hertz: what the loudest tile, the lit pixels and the event's box cover."""
-        half_band = math.sqrt(math.pi) * frequency / q
-        lit = self.lit[number, :, slice(*map(int, extent.columns))].any(1)
-        edges = [frequency - half_band, frequency + half_band]
-        edges += pixel_frequencies(self.scan.band, self.scan.image_size)[lit].tolist()
-        if extent.frequency and extent.width:
-            box = extent.frequency * np.exp([-extent.width, extent.width])
-            edges += box.clip(*self.rendered.frames.tiling.band).tolist()
-        return min(edges), max(edges)
+    def _band(self, region: Region, extent: Extent, own: NDArray[np.bool_], row: int) -> Band:
+        """Give the band that the loudest tile, the lit tiles and a faint event's box cover."""
+        closeup, frequency = self.closeup, float(self.closeup.frequencies[row])
+        half_band = math.sqrt(math.pi) * frequency / float(closeup.qs[row])
+        tiles = np.maximum(closeup.frequencies / closeup.qs / 2, 1)  # in a seventh of a second
+        floors = BAND_FLOOR + np.log(tiles)
+        if region.pulse:
+            floors = np.maximum(floors, LIT * region.pulse.flanks)
+        lit = closeup.loudest[:, own].max(1) > floors
+        edges = [frequency - half_band, frequency + half_band, *closeup.frequencies[lit]]
+        if extent.frequency and extent.width and not region.pulse:
+            edges += [extent.frequency * math.exp(side * extent.width) for side in (-1, 1)]
+        return Band(*np.clip([min(edges), max(edges)], *self.band).tolist())
+
+    def _framing(self, region: Region, part: Part) -> Framing:
+        peak, seen = part.time - self.origin, self.closeup.span
+        room = Span(
+            region.room.start if region.room.start > seen.start else -math.inf,
+            region.room.end if region.room.end < seen.end else math.inf,
+        )
+        return Framing(
+            region.span.shifted(-peak),
+            room.shifted(-peak),
+            goes_on=not seen.padded(-JOINING_GAP / 2) & region.span == region.span,
+            in_storm=part.in_storm,
+            crossed_by=tuple(span.shifted(-peak) for span in region.crossed_by),
+            top=part.fend,
+        )

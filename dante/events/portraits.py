@@ -7,6 +7,7 @@ is then subtracted, neighbours in time are blanked, and only then is each image 
 import math
 from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -37,19 +38,39 @@ EVENT = (1, 2, 3)
 """The axes of one event's image."""
 
 
-def portraits(frames: Frames, extents: Sequence[Span], settings: EventSettings) -> Tensor:
+STORM = Span(0.4, 1.5)
+"""Seconds from a short glitch, on each side, that show which rows a storm fills."""
+
+
+class Framing(NamedTuple):
+    """What a portrait is to show, and what to leave out. Times count from the event's peak."""
+
+    extent: Span
+    room: Span
+    """The time up to its neighbours."""
+    goes_on: bool
+    """Whether the event lasts beyond what its window saw."""
+    in_storm: bool
+    crossed_by: tuple[Span, ...]
+    """The times of short glitches on top of it."""
+    top: float
+    """Its highest frequency, in hertz."""
+
+
+def portraits(frames: Frames, framings: Sequence[Framing], settings: EventSettings) -> Tensor:
     """Brightness from 0 to 1 of the event amid each frame: [event, portrait, plane, row, time].
 
-    `extents` count seconds from the peaks. The first portrait is as wide as the event needs, and
-    so shows its shape at any duration; the others have the widths in `settings`.
+    The first portrait is as wide as the event needs, and so shows its shape at any duration. The
+    others have the widths in `settings`.
     """
     scan, device = frames.scan, frames.white.device
     times = (torch.arange(COLUMNS) + 0.5) / COLUMNS_PER_SECOND - REACH
-    edges = torch.tensor([extent.padded(MARGIN) for extent in extents])
+    edges = torch.tensor([each.extent.padded(MARGIN) & each.room for each in framings])
     own = (times > edges[:, :1]) & (times < edges[:, 1:])
+    energy = _without_others(_energy(frames, settings.planes), times, framings, scan)
     columns = own.any(0).nonzero()[:, 0]
     times, own = times[columns].to(device), own[:, None, None, columns].to(device)
-    energy = _energy(frames, settings.planes)[..., columns] * own
+    energy = energy[..., columns] * own
     frequencies, smoothing = _frequency_axis(scan, device)
     qs = torch.tensor([frames.tiling.qs[plane] for plane in settings.planes], device=device)
 
@@ -86,6 +107,24 @@ def _energy(frames: Frames, planes: tuple[int, ...]) -> Tensor:
     middle = frames.scan.frame / 2
     shown = Span(middle, middle).padded(REACH)
     return torch.stack([excess_energy(frames, plane, shown, COLUMNS) for plane in planes], dim=1)
+
+
+def _without_others(
+    energy: Tensor, times: Tensor, framings: Sequence[Framing], scan: ScanSettings
+) -> Tensor:
+    """Blank the storm around a short glitch, and the short glitches on an arch, in place."""
+    hertz = pixel_frequencies(scan.band, scan.image_size)
+    for image, framing in zip(energy, framings, strict=True):
+        for span in framing.crossed_by:
+            columns = ((times > span.start - 0.1) & (times < span.end + 0.1)).to(image.device)
+            image[:, int(hertz.searchsorted(framing.top)) :] *= ~columns
+        if framing.in_storm:
+            smooth = torch.nn.functional.avg_pool1d(image, 9, stride=1, padding=4)
+            flanks = (times.abs() > STORM.start) & (times.abs() < STORM.end)
+            storm, own = (smooth[..., when].amax(-1) for when in (flanks, times.abs() < 0.05))
+            # Noise alone seldom reaches 6 there, and a glitch that outshines the storm stays.
+            image *= ((storm < 6) | (own > 5 * storm))[..., None]
+    return energy
 
 
 @cache

@@ -1,6 +1,7 @@
 """A finished shard in the store, and the joining of all shards into one table of each kind."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,10 +9,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from dante.events.event import join_parts
+from dante.events.event import Part, join_parts
 from dante.release.schema import polars_schema
 from dante.release.sensitivity import INJECTIONS, sensitivity_table
-from dante.release.tables import event_table, table_events, window_table
+from dante.release.tables import event_table, line_table, window_table
+from dante.strain.line import Line
 from dante.strain.plan import Plan
 from dante.strain.windows import Window
 
@@ -27,7 +29,9 @@ def write_shard(
     pl.DataFrame(injections, INJECTIONS, orient="row").write_parquet(folder / "injections.parquet")
     (folder / "device").write_text(device)
     window_table(ifo, findings.windows).write_parquet(folder / "windows.parquet")
-    event_table(findings.events).write_parquet(folder / "events.parquet")
+    parts = pl.DataFrame(map(asdict, findings.events), infer_schema_length=None)
+    parts.write_parquet(folder / "parts.parquet")
+    pl.DataFrame(findings.lines, Line._fields, orient="row").write_parquet(folder / "lines.parquet")
     arrays: dict[str, Any] = {**findings.descriptions, "spectra": findings.spectrum[None]}
     np.savez_compressed(folder / "arrays.npz", **arrays)
 
@@ -45,9 +49,9 @@ class FinishedShards:
 
     def __init__(self, plan: Plan, folders: Sequence[Path]) -> None:
         self.folders = folders
-        windows, parts, injections = (
+        windows, parts, lines, injections = (
             [pl.read_parquet(folder / f"{name}.parquet", glob=False) for folder in folders]
-            for name in ("windows", "events", "injections")
+            for name in ("windows", "parts", "lines", "injections")
         )
         rows = [
             (shard.ifo, *shard.span, folder.name, (folder / "device").read_text())
@@ -56,7 +60,11 @@ class FinishedShards:
         self._table = pl.DataFrame(rows, polars_schema("shards"), orient="row")
         self._sensitivity = sensitivity_table(pl.concat(injections))
         self.windows = all_windows(plan, windows)
-        joined = join_parts(table_events(pl.concat(parts)))
+        by_detector: dict[str, list[Line]] = {ifo: [] for ifo in plan.detectors}
+        for shard, table in zip(plan.shards, lines, strict=True):
+            by_detector[shard.ifo] += map(Line._make, table.iter_rows())
+        self._lines = line_table(by_detector)
+        joined = join_parts([Part(**row) for table in parts for row in table.iter_rows(named=True)])
         self._events = event_table([event for _, event in joined])
         # Parts are in order of detector and time, so the loudest ones are in the events' order.
         loudest = np.zeros(sum(map(len, parts)), dtype=bool)
@@ -69,6 +77,7 @@ class FinishedShards:
             "windows": self.windows,
             "shards": self._table,
             "events": self._events,
+            "lines": self._lines,
             "sensitivity": self._sensitivity,
         }
         for name, table in tables.items():

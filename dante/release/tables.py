@@ -1,6 +1,6 @@
 """The scan's results as tables, and tables as files."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import polars as pl
@@ -8,6 +8,7 @@ import polars as pl
 from dante.errors import DanteError
 from dante.events.event import Event
 from dante.release.schema import conform, polars_schema
+from dante.strain.line import Line, join_lines
 from dante.strain.windows import Window
 
 TABLE_SUFFIXES = (".csv", ".parquet")
@@ -21,13 +22,20 @@ def window_table(ifo: str, windows: Iterable[Window]) -> pl.DataFrame:
 def event_table(events: Sequence[Event]) -> pl.DataFrame:
     """Events that are in no family yet, and that no partner detector has been asked about."""
     columns = {name: [getattr(event, name) for event in events] for name in Event.__slots__}
-    ids = [f"{event.ifo}-{event.time:.3f}" for event in events]
+    ids = [event.id for event in events]
     table = conform(pl.DataFrame({"event_id": ids, **columns}), "events")
     return table.with_columns(coincidence=pl.lit("unverifiable"))
 
 
 def table_events(table: pl.DataFrame) -> list[Event]:
     return [Event(*row) for row in table.select(Event.__slots__).iter_rows()]
+
+
+def line_table(parts: Mapping[str, Sequence[Line]]) -> pl.DataFrame:
+    """Join each detector's parts, and list the lines that begin, end or drift."""
+    lines = ((ifo, line) for ifo in sorted(parts) for line in join_lines(parts[ifo]))
+    rows = [(ifo, *line[:-1]) for ifo, line in lines if line.changes]
+    return pl.DataFrame(rows, polars_schema("lines"), orient="row")
 
 
 def require_table_path(path: Path) -> None:

@@ -15,6 +15,8 @@ from dante.signal.levels import allowance, band_variances, band_weights, gaussia
 from dante.signal.render import pixel_frequencies
 from dante.signal.tiles import Tiling
 
+RESTLESS_MARGIN = 1.2
+"""Covers the error of a band's restlessness. It was set on simulated noise that breathes by 20%."""
 WIDE = 1.2
 """The width of the band that gives the noise's level to a box of one row."""
 
@@ -27,6 +29,8 @@ class Bank:
     """Hertz, at the middle."""
     widths: NDArray[np.float64]
     """Deviation in the logarithm of frequency."""
+    durations: NDArray[np.float64]
+    """Deviation in seconds."""
     pixel_rows: Tensor
     bonuses: Tensor
     weights: Tensor
@@ -58,7 +62,8 @@ def box_significance(frames: Frames) -> Tensor:
     means = torch.cat([band @ kernel for band, kernel in zip(bands, bank.kernels, strict=True)], 1)
     excess = means.div_(_level(frames, energy, bank)[..., None]).sub_(1).clamp_(min=0)
     variances = bank.variances + bank.overlaps * (bank.weights @ (1 / (0.48 * independent)))
-    excess /= allowance(1 / variances, frames.restlessness[:, rows] @ bank.weights.T)[..., None]
+    deviations = RESTLESS_MARGIN * frames.restlessness[:, rows] @ bank.weights.T
+    excess /= allowance(1 / variances, deviations)[..., None]
     # The tail of the gamma law that has this variance.
     count = 1 / variances[:, None]
     spread = (excess * (2 * math.pi * count).sqrt()).log1p_().add_(bank.bonuses[:, None])
@@ -107,6 +112,7 @@ def box_bank(tiling: Tiling, scan: ScanSettings, device: torch.device) -> Bank:
     return Bank(
         frequencies=frequencies,
         widths=np.array([box.width or 1 / q for box, _ in places]),
+        durations=durations[:, 0],
         pixel_rows=torch.tensor(np.abs(np.log(frequencies)[:, None] - pixels).argmin(1)).to(device),
         bonuses=on_device([box.bonus for box, _ in places]),
         weights=on_device(weights),

@@ -23,6 +23,8 @@ from dante.strain.windows import Block, plan_blocks
 
 MEDIAN_SAMPLES = 2048
 """A row's median is taken over no more than twice this many tiles, evenly spread."""
+LOW_BAND = 300.0
+"""Hertz. A restless octave below this may raise as many false alarms as a steady one here."""
 GPU_BYTES_PER_FRAME = 2**27
 
 
@@ -54,7 +56,7 @@ class Frames:
     shares: Tensor
     """The share of each row's band that is analysed: [frame, row]."""
     restlessness: Tensor
-    """The deviation of the logarithm of the noise's level over the context: [frame, row]."""
+    """The relative deviation of the noise's power over the context: [frame, row]."""
     independent: Tensor
     """How many independent tiles each median rests on: [row]."""
     tiling: Tiling
@@ -75,9 +77,10 @@ class Frames:
     @cached_property
     def cautions(self) -> Tensor:
         """Give divisors [frame, row] under which a tile is as rarely loud as in steady noise."""
-        return self.median_cautions * allowance(
-            torch.ones_like(self.independent), self.restlessness
-        )
+        # Tiles are fewer in proportion to frequency, so a low band can afford a heavier tail.
+        hertz = self.independent.new_tensor(self.tiling.row_frequencies)
+        slack = (LOW_BAND / hertz).log().clamp(min=0)
+        return self.median_cautions * allowance(torch.ones_like(hertz), self.restlessness, slack)
 
     def pooled(self, plane: int, pooling: str, span: Span, columns: int) -> Tensor:
         """Give one plane's energy over the noise's: [frame, row, column].
@@ -136,9 +139,16 @@ class Frames:
         pairs = groupby(zip(whiteners, starts.tolist(), strict=True), lambda pair: id(pair[0]))
         alike = [list(group) for _, group in pairs]
         white = torch.cat([group[0][0].frames([start for _, start in group]) for group in alike])
-        noise = (each[list(numbers)] for each in (self.means, self.shares, self.restlessness))
-        energies = list(self.tiling.energies(white))
-        return Frames(starts, white, energies, *noise, self.independent, self.tiling, whiteners)
+        return replace(
+            self,
+            starts=starts,
+            white=white,
+            energies=list(self.tiling.energies(white)),
+            means=self.means[list(numbers)],
+            shares=self.shares[list(numbers)],
+            restlessness=self.restlessness[list(numbers)],
+            whiteners=whiteners,
+        )
 
 
 def batches(
@@ -188,7 +198,9 @@ def transform(
         starts[:, part].flatten(),
         white[:, part].flatten(0, 1),
         [energy[:, part].flatten(0, 1) for energy in energies],
-        *(each.repeat_interleave(len(wanted), 0) for each in (means, shares, restless)),
+        means.repeat_interleave(len(wanted), 0),
+        shares.repeat_interleave(len(wanted), 0),
+        restless.repeat_interleave(len(wanted), 0),
         independent,
         tiling,
         [whitener for whitener in whiteners for _ in wanted],

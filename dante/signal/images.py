@@ -30,6 +30,8 @@ class Rendered:
     """The windows of one batch of blocks. Images are [window, channel, frequency, time]."""
 
     windows: tuple[Span, ...]
+    bands: list[Band]
+    """The frequencies that are analysed in each window."""
     frames: Frames
     whitened_rms: list[float]
     significance: Tensor
@@ -66,7 +68,7 @@ def render(blocks: Sequence[Block], scan: ScanSettings, device: torch.device) ->
         # so that every mask needed its own background. Absent pixels show a fixed sample of noise.
         images = brightness(torch.where(live, pixels, _filler(scan, device)), scan.floor)
     peaks, patches = _peaks(pixels, boxes, frames) * live.any(1), live_patches(live, scan).cpu()
-    return Rendered(windows, frames, whitened_rms, pixels, boxes, peaks, images, patches)
+    return Rendered(windows, bands, frames, whitened_rms, pixels, boxes, peaks, images, patches)
 
 
 def window_significance(frames: Frames) -> Tensor:

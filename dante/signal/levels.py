@@ -17,10 +17,12 @@ from dante.signal.tiles import Tiling
 
 BAND_WIDTH = 0.4
 """The deviation, in the logarithm of frequency, of the bands whose level is followed."""
-QUANTILES = (0.1, 0.5, 0.85)
-"""A band's scatter is measured between the outer two, so that glitches above do not count."""
-MOST_RESTLESS = 0.5
-"""The largest deviation of a level's logarithm. Beyond it lies a storm of glitches."""
+QUANTILES = (0.1, 0.5, 0.9)
+"""A band's scatter is measured between the outer two, so that a few glitches do not count."""
+STORMY = 2.5
+"""A band that rises this many times as far as it falls holds glitches. Only its fall then counts."""
+MOST_RESTLESS = 0.6
+"""The largest relative deviation of a band's power, which is 30% in amplitude."""
 TYPICAL_THRESHOLD = 14.0
 """The significance, before any bonus, at which tiles and boxes raise an alarm."""
 SWELL_SECONDS = 0.5
@@ -30,7 +32,7 @@ LARGEST_SWELL = 1.5
 
 
 def restlessness(seconds: Tensor, tiling: Tiling) -> Tensor:
-    """Measure the deviation of the logarithm of each row's level: [block, row of any plane].
+    """Measure the relative deviation of each row's noise power: [block, row of any plane].
 
     `seconds` [block, row, second] is the highest Q's mean energy over the context.
     """
@@ -38,25 +40,35 @@ def restlessness(seconds: Tensor, tiling: Tiling) -> Tensor:
     # The cube root of a gamma variable is nearly normal, with a ninth of its relative variance.
     roots = (weights @ seconds).pow(1 / 3)
     low, middle, high = roots.quantile(roots.new_tensor(QUANTILES), dim=-1)
-    variances = (3 * (high - low) / middle / float(np.ptp(ndtri(QUANTILES)))).square()
+    # Noise that breathes falls as far as it rises, while a storm of glitches only rises.
+    fall, rise = middle - low, high - middle
+    scatter = torch.where(rise < STORMY * fall, (rise + fall) / 2, 0.9 * fall) / ndtri(QUANTILES[2])
+    variances = (3 * scatter / middle).square()
     excess = (variances - gaussian_variances).nan_to_num(0)
     # An excess within its own error is likely none. A real one is rounded up by that error.
     error = gaussian_variances * 2 / math.sqrt(seconds.shape[-1])
-    sure = torch.minimum(3 * (excess - error), excess + error).clamp(0, MOST_RESTLESS**2)
+    sure = torch.minimum(3 * (excess - error), excess + error / 2).clamp(0, MOST_RESTLESS**2)
     return (sure @ to_rows).sqrt()
 
 
-def allowance(counts: Tensor, deviations: Tensor) -> Tensor:
+def allowance(counts: Tensor, deviations: Tensor, slack: Tensor | float = 0.0) -> Tensor:
     """Give the factor by which a moving level widens the excess that noise can reach.
 
-    That is for a mean of `counts` independent tiles, whose level's logarithm has `deviations`.
+    That is for a mean of `counts` independent tiles, whose level has the relative `deviations`.
+    Noise may then pass a threshold exp(`slack`) times as often as if it were steady.
     """
+
+    def excess(significance: Tensor | float) -> Tensor:
+        """Give about the excess that steady noise reaches with the chance exp(-significance)."""
+        each = significance / counts[..., None]
+        return (2 * each).sqrt() + 0.8 * each
+
     # A rare excess is in part the level's and in part the tiles': take the likeliest split.
-    of_level = torch.linspace(0, TYPICAL_THRESHOLD, 8, device=counts.device)
-    of_tiles = (TYPICAL_THRESHOLD - of_level) / counts[..., None]
-    energies = 1 + (2 * of_tiles).sqrt() + 0.8 * of_tiles
-    raised = energies * torch.exp((2 * of_level).sqrt() * deviations[..., None])
-    return (raised.amax(-1) - 1) / (energies[..., 0] - 1)
+    rarity = (TYPICAL_THRESHOLD - slack + torch.zeros_like(counts))[..., None]
+    of_level = rarity * torch.linspace(0, 1, 8, device=counts.device)
+    level = (1 + (of_level / 2).sqrt() * deviations[..., None]).square()
+    raised = (level * (1 + excess(rarity - of_level))).amax(-1) - 1
+    return (raised / excess(TYPICAL_THRESHOLD)[..., 0]).clamp(min=1)
 
 
 def swell(energy: Tensor, hertz: Tensor, heard: Tensor, step: float) -> Tensor:

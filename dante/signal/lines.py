@@ -90,7 +90,7 @@ def find_tracks(
     bridged[:-1] |= lit[1:]
     bridged[:, 1:] |= bridged[:, :-1].copy()
     labels, _ = ndimage.label(bridged, np.ones((3, 3)))
-    tracks = []
+    tracks: list[Track] = []
     for label, (rows, bins) in enumerate(ndimage.find_objects(labels), start=1):
         if (rows.stop - rows.start) * STEP_SECONDS >= LINE_SECONDS:
             bins = slice(max(bins.start - 2, 0), bins.stop + 2)
@@ -152,7 +152,7 @@ def lines_during(
     around = ndimage.median_filter(asd, 8 * scan.fft_length + 1)
     peaks = (asd > STEADY_CONTRAST * around) & (asd == ndimage.maximum_filter1d(asd, 5))
     lines = [line for track in tracks if (line := track.during(span))]
-    for peak in np.flatnonzero(peaks[:-2]):
+    for peak in np.flatnonzero(peaks[:-2]).tolist():
         hertz = float(peak / scan.fft_length)
         tracked = any(np.abs(track.frequencies - hertz).min() <= 1 for track in tracks)
         if band.low <= hertz <= band.high and not tracked:

@@ -76,6 +76,7 @@ class Tiling:
         rates = np.concatenate([[rows.rate] * len(rows.frequencies) for rows in self.rows])
         self.rates = torch.from_numpy(rates).float().to(device)
         self.row_frequencies = np.concatenate([rows.frequencies for rows in self.rows])
+        self.row_qs = np.concatenate([[rows.q] * len(rows.frequencies) for rows in self.rows])
         self._planes = np.concatenate([[rows.plane] * len(rows.frequencies) for rows in self.rows])
 
     def plane_rows(self, plane: int) -> slice:

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dante.profile import FULL_RATE, LINE_SECONDS, ScanSettings
-from dante.signal.lines import Spectrogram, Track, find_tracks
+from dante.signal.lines import Spectrogram, Track, find_tracks, lines_during
 from dante.signal.passband import Passband
 from dante.signal.whiten import fade, median_asd, segment_power, whiten, whitening_response
 from dante.strain.bands import Band
+from dante.strain.line import Line
 from dante.strain.spans import Span
 from dante.strain.stretches import Stretch
 from dante.strain.windows import Block
@@ -51,6 +52,15 @@ class Noise:
         spectrogram = Spectrogram(seen.start + hop * np.arange(1, len(power) + 1), power)
         bridged = torch.from_numpy(passband.bridged(spectrum)).to(asd.device)
         return cls(spectrum, passband, find_tracks(spectrogram, bridged, passband.band, scan))
+
+    @property
+    def spectrum(self) -> NDArray[np.float64]:
+        """Give `asd` with NaN where the strain holds nothing."""
+        return np.where(self.passband.absent, np.nan, self.asd)
+
+    def lines(self, span: Span) -> list[Line]:
+        """List the lines that are on in `span`, which is the block's time."""
+        return lines_during(span, self.tracks, self.asd, self.passband.band, self.passband.scan)
 
     def notches(self, span: Span) -> list[Band]:
         """List the bands that hold a line in `span` which whitening would leave visible."""
@@ -92,6 +102,29 @@ class Whitener:
 
     def frames(self, starts: Sequence[float]) -> Tensor:
         """[frame, sample] at the full rate: white, and zero where strain is absent or spoiled."""
+        white, spans = self._whitened(starts)
+        # Fading a strong line makes a burst, which long tiles would carry into good time.
+        scan, margin = self.scan, self.scan.filter_length / 4
+        sound = [span.padded(margin - scan.edge) for span in spans]
+        return white.mul_(_envelopes(sound, margin, scan.frame, FULL_RATE, white.device))
+
+    def spoiled_energies(self, start: float) -> list[tuple[Span, float]]:
+        """Measure what lies just beyond the analysed ends of the stretch, in the frame from `start`.
+
+        For each such end, give the GPS time into which the filter can spread it, and its energy.
+        """
+        reach, usable = self.scan.filter_length / 2, self.stretch.span.padded(-self.scan.edge)
+        frame = Span(start, start + self.scan.frame)
+        beyond = [Span(usable.start - reach, usable.start), Span(usable.end, usable.end + reach)]
+        if not (beyond := [span for span in beyond if span & frame == span]):
+            return []
+        white = self._whitened([start])[0][0]
+        parts = (white[slice(*(round((t - start) * FULL_RATE) for t in span))] for span in beyond)
+        energies = (float((part.square() - 1).sum()) / (2 * self.density) for part in parts)
+        return [(span.padded(reach), each) for span, each in zip(beyond, energies, strict=True)]
+
+    def _whitened(self, starts: Sequence[float]) -> tuple[Tensor, list[Span]]:
+        """Whiten frames, and give the seconds of each that hold strain."""
         scan, rate, device = self.scan, self.stretch.rate, self.samples.device
         every_frame = self.samples.unfold(0, scan.frame * rate, 1)
         raw = torch.stack([every_frame[round((start - self.start) * rate)] for start in starts])
@@ -100,12 +133,7 @@ class Whitener:
         raw -= raw.sum(1, keepdim=True) / counts
         spans = [piece.span.shifted(-start) for piece, start in zip(present, starts, strict=True)]
         raw *= _envelopes(spans, scan.filter_length / 2, scan.frame, rate, device)
-
-        white = whiten(raw, self.response, scan.frame * FULL_RATE)
-        # Fading a strong line makes a burst, which long tiles would carry into good time.
-        margin = scan.filter_length / 4
-        sound = [span.padded(margin - scan.edge) for span in spans]
-        return white.mul_(_envelopes(sound, margin, scan.frame, FULL_RATE, device))
+        return whiten(raw, self.response, scan.frame * FULL_RATE), spans
 
 
 def _upload(block: Block, scan: ScanSettings, device: torch.device) -> tuple[float, Tensor]:

@@ -70,6 +70,11 @@ def merge(spans: Iterable[Span]) -> list[Span]:
     return merged
 
 
+def hull(spans: Sequence[Span]) -> Span:
+    """Give the shortest span that holds all of `spans`."""
+    return Span(min(span.start for span in spans), max(span.end for span in spans))
+
+
 def subtract(span: Span, holes: Iterable[Span]) -> list[Span]:
     """What `holes` leave of `span`."""
     inside = merge(hole & span for hole in holes)

@@ -1,0 +1,126 @@
+"""Pulses: short glitches that stand out from the half second on each side of them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from dante.events.closeup import COLUMNS_PER_SECOND, Closeup, Map
+from dante.strain.spans import Span, hull, runs
+
+LONGEST_TILE = 0.04
+"""Seconds: the deviation in time of the longest tiles in which a pulse is sought."""
+CORE = 0.08
+"""Seconds on each side of its peak that hold a pulse."""
+FLANK = Span(0.15, 0.55)
+"""Seconds from its peak, on each side, that show what else is going on."""
+LEAST_CONTRAST = 15.0
+"""A pulse's tile over the mean of its louder flank. In quiet noise that is SNR 5.3."""
+LEAST_RISE = 5.0
+"""The power in a pulse's core over that in its flanks, from a little below its frequency up."""
+BELOW = 1.4
+"""That band starts this factor below the pulse, so that a storm further down does not count."""
+HIGHEST_STORM = 100.0
+"""Hertz. A narrow pulse must also be alone down to here, or it may be the end of a sweep."""
+LIT = 9.0
+"""The contrast of the tiles that give a pulse its duration and its band."""
+
+
+class Pulse(NamedTuple):
+    """Times count from the frame's start."""
+
+    row: int
+    column: int
+    contrast: float
+    span: Span
+    flanks: Map
+    """The mean energy of each row's louder flank, at least 1."""
+
+
+def find_pulses(closeup: Closeup, span: Span) -> list[Pulse]:
+    """Find the pulses that peak in `span`, in order of time."""
+    around = closeup.columns(span.padded(FLANK.end))
+    flanks = np.maximum(np.maximum(*_flanks(closeup.mean[:, around])), 1)
+    loudest = closeup.loudest[:, around]
+    contrast = loudest / flanks * (closeup.durations <= LONGEST_TILE)[:, None]
+    is_peak = (contrast >= LEAST_CONTRAST) & closeup.inside(span)[around]
+    is_peak &= loudest == ndimage.maximum_filter1d(loudest, 5)
+    rows, columns = np.nonzero(is_peak)
+    if not len(rows):
+        return []
+    alone = _stand_alone(closeup, around, rows, columns)
+    rows, columns = rows[alone], columns[alone]
+
+    pulses: list[Pulse] = []
+    apart = FLANK.start * COLUMNS_PER_SECOND
+    while len(rows):
+        best = int(contrast[rows, columns].argmax())
+        column = columns[best]
+        # Its peak is its loudest tile that is not a storm's, which may lie in the storm's band.
+        near = slice(max(column - 1, 0), column + 2)
+        own = loudest[:, near] * (contrast[:, near] >= min(LIT, contrast[rows[best], column]))
+        row, offset = divmod(int(own.argmax()), own.shape[1])
+        place = around.start + near.start + offset
+        extent = _extent(closeup, row, place, flanks[:, column])
+        pulses.append(Pulse(row, place, contrast[rows[best], column], extent, flanks[:, column]))
+        others = np.abs(columns - column) > apart
+        rows, columns = rows[others], columns[others]
+    return sorted(pulses, key=lambda pulse: pulse.column)
+
+
+def _flanks(values: Map) -> tuple[Map, Map]:
+    """Give the means over the flank before and the flank after each column: [row, column]."""
+    near, far = (round(edge * COLUMNS_PER_SECOND) for edge in FLANK)
+    sums = np.pad(values, ((0, 0), (far + 1, far))).cumsum(1, dtype=np.float64)
+    means = ((sums[:, far - near :] - sums[:, : near - far]) / (far - near)).astype(np.float32)
+    return means[:, : values.shape[1]], means[:, -values.shape[1] :]
+
+
+def _stand_alone(
+    closeup: Closeup, around: slice, rows: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    """Tell which of these tiles are pulses, and not where a sweep or an arch crosses their row."""
+    energy = closeup.mean[closeup.profile_rows, around]
+    # What is steady in a row, such as a line, is that row's noise for now.
+    width = round(2 * FLANK.end * COLUMNS_PER_SECOND)
+    steady = ndimage.minimum_filter1d(ndimage.uniform_filter1d(energy, 5), width)
+    hertz = closeup.profile_hertz[:, None]
+    above = np.cumsum((hertz * (energy / np.maximum(steady, 1) - 1))[::-1], axis=0)[::-1]
+    core = ndimage.uniform_filter1d(above, 2 * round(CORE * COLUMNS_PER_SECOND) + 1)
+    flank = np.maximum(*_flanks(above))
+    scatter = np.sqrt(np.cumsum(hertz[::-1])[::-1] / FLANK.duration)
+
+    # A track is loudest in a narrow tile, and a broadband pulse in a wide one.
+    energies, frequencies = closeup.loudest[:, around][:, columns], closeup.frequencies[rows]
+    is_narrow = closeup.qs > closeup.qs[closeup.profile_rows.start]
+    beside = np.abs(np.log(closeup.frequencies[:, None] / frequencies)) < math.log(BELOW)
+    narrow, wide = (
+        (energies * beside)[which].max(0, initial=0) for which in (is_narrow, ~is_narrow)
+    )
+    bottom = np.where(
+        narrow > wide, np.minimum(frequencies / BELOW, HIGHEST_STORM), frequencies / BELOW
+    )
+    first = np.searchsorted(closeup.frequencies[closeup.profile_rows], bottom).clip(
+        max=len(above) - 1
+    )
+    return np.asarray(
+        core[first, columns] + scatter[first]
+        > LEAST_RISE * (flank[first, columns] - scatter[first])
+    )
+
+
+def _extent(closeup: Closeup, row: int, column: int, flanks: Map) -> Span:
+    """Give the time for which a pulse lights the shortest tiles that see it well."""
+    time, _ = closeup.peak(row, column)
+    near = slice(max(column - 1, 0), column + 2)
+    energies = closeup.loudest[:, near].max(1) / flanks
+    # Tiles of a higher Q, or far below its peak, are longer than the pulse is.
+    shortest = closeup.qs == closeup.qs.min()
+    best = int(np.argmax(energies * shortest))
+    best = best if energies[best] >= min(2 * LIT, energies[row]) else row
+    middle = Span(time, time).padded(closeup.durations[best])
+    times, tiles = closeup.tiles(best, middle.padded(FLANK.end))
+    step = times[1] - times[0]
+    is_lit = tiles > max(LIT / 2 * flanks[best], energies[best] * flanks[best] / 100)
+    return hull([middle, *filter(middle.overlaps, runs(is_lit, times[0] - step / 2, step))])

@@ -1,0 +1,212 @@
+"""Cutting a stretch of excess power into events: arches, and the short glitches on top of them.
+
+The ratios here were set on simulated storms and the twelve benchmark shapes, and checked on the
+real strain that docs/method.md names. Times count from the frame's start.
+"""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from dante.events.closeup import COLUMNS_PER_SECOND, Closeup, Values
+from dante.events.pulses import FLANK, Pulse, find_pulses
+from dante.strain.spans import Span, hull, runs
+
+SMOOTHING = 0.1
+"""Seconds: the deviation of the Gaussian over which power is followed."""
+TILT = 60.0
+"""Hertz. Power below this counts for less, which deepens the valleys between arches."""
+FAINTEST_HUMP = 4.0
+"""In deviations of noise."""
+HIGHEST_ARCH = 150.0
+"""Hertz. Power above this is a sweep's, which dims wherever the detector is less sensitive."""
+ARCH_VALLEY, SWEEP_VALLEY = 0.4, 0.08
+"""The share of the fainter hump's power under which a valley parts two events."""
+CLOSEST = 0.75
+"""Seconds. Humps that follow each other faster, as repeating blips do, are one event."""
+RINGING_SECONDS = 1.3
+"""How far whitening spreads a glitch."""
+RINGING = 0.01
+"""The share of a glitch's power that its ringing can have within that time."""
+STORM_SECONDS = 8.0
+"""How far from a pulse the rest of a storm is sought."""
+STORM_CONTRAST = 24.0
+"""The least contrast of a pulse that is taken out of a storm. In quiet noise that is SNR 7."""
+
+
+class Region(NamedTuple):
+    span: Span
+    room: Span
+    """The time up to its neighbours."""
+    pulse: Pulse | None = None
+    """The pulse that it is, if it lies on top of a storm."""
+    crossed_by: tuple[Span, ...] = ()
+    """The times of the pulses on top of it."""
+
+
+class _Profile(NamedTuple):
+    """Excess energy a second in the rows where there is some: [column]."""
+
+    power: Values
+    noise: float
+    """Its deviation in Gaussian noise."""
+    frequency: Values
+    """Hertz, at the middle of that power."""
+
+
+class _Hump(NamedTuple):
+    first: int
+    last: int
+    top: int
+
+
+def find_regions(closeup: Closeup, span: Span) -> list[Region]:
+    """Cut the excess power in `span` into regions, of which each is one event."""
+    pulses = find_pulses(closeup, span)
+    on_top = [pulse for pulse in pulses if _is_in_storm(closeup, pulse, pulses)]
+    regions = [Region(pulse.span, closeup.span, pulse) for pulse in on_top]
+    crossings = [_reach(closeup, pulse) for pulse in on_top]
+
+    profile = _profile(closeup, closeup.inside(span), crossings)
+    humps = _humps(profile, closeup.columns(span))
+    cuts = [float(closeup.times[hump.first]) for hump in humps[1:]]
+    rooms = list(map(Span, [closeup.span.start, *cuts], [*cuts, closeup.span.end]))
+    for hump, room in zip(humps, rooms, strict=True):
+        extent = span & room
+        if len(humps) > 1 or on_top:
+            lit = _lit(closeup, profile, hump)
+            around_pulse = (crossing.padded(FLANK.end - FLANK.start) for crossing in crossings)
+            if not lit or any(lit & near == lit for near in around_pulse):
+                continue  # nothing is left but the skirts of a pulse
+            extent = lit
+        own = [p for p in pulses if p.span.overlaps(extent) and not any(p is q for q in on_top)]
+        crossed = tuple(filter(extent.overlaps, crossings))
+        regions.append(
+            Region(_around(closeup, own, extent) if own else extent, room, None, crossed)
+        )
+    return regions
+
+
+def _reach(closeup: Closeup, pulse: Pulse) -> Span:
+    time = float(closeup.times[pulse.column])
+    return hull([pulse.span, Span(time, time).padded(FLANK.start)])
+
+
+def _profile(closeup: Closeup, within: NDArray[np.bool_], holes: list[Span]) -> _Profile:
+    """Follow the power of the rows that have an excess `within`, with the `holes` bridged."""
+    rows, known = closeup.profile_rows, ~closeup.inside(*holes)
+    excess, hertz = closeup.mean[rows] - 1, closeup.profile_hertz
+    frequencies = closeup.frequencies[rows]
+    seconds = max((within & known).sum(), 1) / COLUMNS_PER_SECOND
+    spectrum = excess[:, within & known].sum(1) / COLUMNS_PER_SECOND / seconds
+    tiles = np.maximum(seconds / (2 * math.sqrt(math.pi) * closeup.durations[rows]), 1)
+    spectrum = np.maximum(spectrum - 1.5 / np.sqrt(tiles), 0)
+    weights = spectrum / (1 + spectrum) * np.minimum(frequencies / TILT, 1) ** 2
+    sums = np.stack([weights * hertz, weights * hertz * frequencies]) @ excess
+    if known.any():
+        columns = np.arange(len(known))
+        sums = np.minimum(sums, [np.interp(columns, columns[known], each[known]) for each in sums])
+    power, moment = ndimage.gaussian_filter1d(sums, SMOOTHING * COLUMNS_PER_SECOND)
+    blur = 2 * math.sqrt(math.pi) * np.hypot(SMOOTHING, closeup.durations[rows])
+    noise = max(math.sqrt(np.sum(weights**2 * hertz / blur)), 1e-9)
+    return _Profile(power, noise, moment / np.maximum(power, noise))
+
+
+def _is_in_storm(closeup: Closeup, pulse: Pulse, pulses: list[Pulse]) -> bool:
+    """Tell whether what surrounds a pulse goes on far from it, and so is not its own ringing."""
+    if pulse.contrast < STORM_CONTRAST:
+        return False
+    offsets = closeup.times - closeup.times[pulse.column]
+    near, holes = np.abs(offsets) <= RINGING_SECONDS, [_reach(closeup, each) for each in pulses]
+    power, noise, _ = _profile(closeup, near, holes)
+    here = power[near & ~closeup.inside(*holes)].max(initial=0)
+    far = ~near & (np.abs(offsets) <= STORM_SECONDS) & (power > FAINTEST_HUMP * noise)
+    for other in pulses:
+        if other is not pulse and other.contrast * RINGING > STORM_CONTRAST:
+            far &= np.abs(closeup.times - closeup.times[other.column]) > RINGING_SECONDS
+    before, after = (power[far & side].max(initial=0) for side in (offsets < 0, offsets > 0))
+    # Ringing may last, but it fades and does not come first.
+    return bool(here > FAINTEST_HUMP * noise and (before > here / 5 or after > here / 1.5))
+
+
+def _humps(profile: _Profile, columns: slice) -> list[_Hump]:
+    """Cut `columns` at the valleys that part events."""
+    power, noise = profile.power, profile.noise
+    inside = np.arange(columns.start, columns.stop)
+    is_top = (power == ndimage.maximum_filter1d(power, 3)) & (power > FAINTEST_HUMP * noise)
+    tops = inside[is_top[inside]].tolist() or [int(inside[power[inside].argmax()])]
+
+    def valley(left: int, right: int) -> int:
+        return left + int(power[left : right + 1].argmin())
+
+    def shallowness(left: int, right: int) -> float:
+        is_low = max(profile.frequency[[left, right]]) < HIGHEST_ARCH
+        limit = (ARCH_VALLEY if is_low else SWEEP_VALLEY) * min(power[[left, right]])
+        return float((power[valley(left, right)] + 1.5 * noise) / limit)
+
+    depths = [shallowness(*pair) for pair in pairwise(tops)]
+    while depths and max(depths) >= 1:
+        gap = int(np.argmax(depths))
+        del tops[gap + int(power[tops[gap + 1]] <= power[tops[gap]])], depths[gap]
+        for beside in range(max(gap - 1, 0), min(gap + 1, len(depths))):
+            depths[beside] = shallowness(tops[beside], tops[beside + 1])
+
+    edges = [columns.start, *(valley(*pair) for pair in pairwise(tops)), columns.stop]
+    humps = list(map(_Hump, edges, edges[1:], tops))
+    joined = [_joins(power, humps, number) for number in range(len(humps) - 1)]
+    groups = np.split(np.arange(len(humps)), np.flatnonzero(np.logical_not(joined)) + 1)
+    return [
+        _Hump(
+            humps[g[0]].first, humps[g[-1]].last, max((tops[n] for n in g), key=power.__getitem__)
+        )
+        for g in groups
+    ]
+
+
+def _joins(power: Values, humps: list[_Hump], number: int) -> bool:
+    """Tell whether this hump and the next are one event, being close or a glitch and its ringing."""
+
+    def middle(hump: _Hump) -> float:
+        columns = np.arange(hump.first, hump.last)
+        return float(np.average(columns, weights=np.maximum(power[columns], 0) ** 2 + 1e-30))
+
+    def rings(faint: _Hump, loud: _Hump) -> bool:
+        seconds = abs(faint.top - loud.top) / COLUMNS_PER_SECOND
+        # Further away only the tiles' sidelobes are left, which fall as the sixth power.
+        share = (
+            RINGING if seconds <= RINGING_SECONDS else RINGING**2 * (RINGING_SECONDS / seconds) ** 6
+        )
+        return bool(power[faint.top] < share * power[loud.top])
+
+    left, right = humps[number : number + 2]
+    return (
+        middle(right) - middle(left) < CLOSEST * COLUMNS_PER_SECOND
+        or any(rings(right, loud) for loud in humps[: number + 1])
+        or any(rings(left, loud) for loud in humps[number + 1 :])
+    )
+
+
+def _lit(closeup: Closeup, profile: _Profile, hump: _Hump) -> Span | None:
+    """Give the time in which a hump stands above the noise and the valleys beside it."""
+    power, top = profile.power[hump.first : hump.last], profile.power[hump.top]
+    if top <= FAINTEST_HUMP * profile.noise:
+        return None
+    start = closeup.span.start + hump.first / COLUMNS_PER_SECOND
+    faintest = min(
+        max(2.5 * profile.noise, 2 * power[0], 2 * power[-1]), max(top / 20, 2.5 * profile.noise)
+    )
+    return hull(runs(power > faintest, start, 1 / COLUMNS_PER_SECOND))
+
+
+def _around(closeup: Closeup, pulses: list[Pulse], extent: Span) -> Span:
+    """Narrow `extent` to its pulses, unless there is more to it than them."""
+    holes = [_reach(closeup, pulse) for pulse in pulses]
+    rest = closeup.inside(extent) & ~closeup.inside(*holes)
+    power, noise, _ = _profile(closeup, rest, holes)
+    if power[rest].max(initial=0) > 1.5 * FAINTEST_HUMP * noise:
+        return hull([extent, *(pulse.span for pulse in pulses)])
+    return hull([pulse.span for pulse in pulses])
