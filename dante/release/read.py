@@ -11,12 +11,12 @@ import polars as pl
 
 from dante.errors import DanteError, reading
 from dante.release import limits
-from dante.release.checksums import MANIFEST, require_none
+from dante.release.checksums import MANIFEST, read_manifest, require_none
 from dante.release.datapackage import DESCRIPTOR
 from dante.release.listing import latest
 from dante.release.moment import NEARBY, Moment, moment
 from dante.release.partial import copy_problems, is_partial
-from dante.release.schema import FORMAT_VERSION
+from dante.release.schema import ADDED_IN_FORMAT_2, FORMAT_VERSION, polars_schema
 
 if TYPE_CHECKING:
     import zarr
@@ -53,6 +53,11 @@ class Release:
     def windows(self) -> pl.DataFrame:
         """All requested time, analysed or skipped."""
         return self.table("windows")
+
+    @cached_property
+    def lines(self) -> pl.DataFrame:
+        """What lasted longer than a window at one frequency."""
+        return self.table("lines")
 
     @cached_property
     def thresholds(self) -> dict[str, Any]:
@@ -99,6 +104,9 @@ class Release:
         return row
 
     def table(self, name: str) -> pl.DataFrame:
+        """Read a table in today's format. What an older format lacks is empty."""
+        if name == "lines" and not self._has(f"{name}.parquet"):
+            return polars_schema(name).to_frame()
         path = self._part(f"{name}.parquet")
         with reading(path, pl.exceptions.PolarsError):
             table = pl.scan_parquet(path, glob=False, hive_partitioning=False)
@@ -107,7 +115,9 @@ class Release:
                 raise DanteError(f"{path}: has a nested column, which no table of a release has")
             cells = table.select(pl.len()).collect().item() * len(types)
             limits.require_at_most(limits.MOST_CELLS, cells, "cells", path)
-            return table.collect()
+            stored = table.collect()
+        lacking = (column for column in ADDED_IN_FORMAT_2.get(name, ()) if column not in stored)
+        return stored.with_columns(pl.lit(None, polars_schema(name)[c]).alias(c) for c in lacking)
 
     def record(self, name: str) -> dict[str, Any]:
         path = self._part(name)
@@ -139,6 +149,12 @@ class Release:
                 declared = np.lib.format.open_memmap(path, "r").nbytes
                 limits.require_at_most(limits.LARGEST_RECORD, declared, "bytes", path)
             return Calibration.load(folder, self.thresholds[ifo])
+
+    def _has(self, name: str) -> bool:
+        """Say whether the release was made with this file, even if a copy has lost it."""
+        if (self.path / name).exists():
+            return True
+        return (self.path / MANIFEST).is_file() and name in read_manifest(self.path)
 
     def _part(self, name: str) -> Path:
         if not (self.path / name).exists():

@@ -148,6 +148,9 @@ TABLES = {
     ),
 }
 
+ADDED_IN_FORMAT_2 = {"windows": ("fstart", "fend"), "events": ("episode_id",)}
+"""The columns that format 1 lacks, which are read as empty. It has no `lines` either."""
+
 
 def polars_schema(table: str) -> pl.Schema:
     return pl.Schema({column.name: POLARS_TYPES[column.type] for column in TABLES[table]})
