@@ -158,6 +158,37 @@ def test_an_event_keeps_its_id_when_its_peak_moves():
     assert matched["event_id"].to_list() == ["H1-10.0", None, "H1-50.0"]
 
 
+def regions(*rows):
+    columns = ["event_id", "time", "tstart", "tend", "frequency", "fstart", "fend"]
+    table = pl.DataFrame(rows, columns, orient="row")
+    return conform(table.with_columns(ifo=pl.lit("H1")), "events")
+
+
+def test_overlapping_events_continue_the_earlier_ones_of_their_own_band():
+    earlier = regions(
+        ("storm", 11.52, 0, 600, 25, 10, 500),
+        ("blip", 31.52, 31.4, 31.7, 220, 30, 600),
+        ("gone", 21.0, 20.9, 21.1, 900, 700, 1200),
+    )
+    now = regions(
+        ("arch", 11.0, 10, 13, 24, 15, 40),
+        ("blip at its earlier peak", 11.5, 11.4975, 11.5025, 200, 20, 600),
+        ("arch that overlaps it", 13.5, 11.5, 15, 26, 15, 40),
+        ("arch around what is gone", 21.0, 20, 23, 25, 15, 40),
+        ("arch around the blip", 31.52, 30, 33, 25, 15, 160),
+        ("blip", 31.5, 31.4975, 31.5025, 200, 40, 600),
+    )
+    assert match_events(now, earlier)["event_id"].to_list() == ["storm", *[None] * 4, "blip"]
+    assert match_events(now, now)["event_id"].equals(now["event_id"])
+    assert match_events(now, earlier.clear())["event_id"].to_list() == [None] * 6
+    assert match_events(now.clear(), earlier).is_empty()
+
+
+def test_an_id_that_falls_back_displaces_no_other_into_a_repeat():
+    own, earlier = pl.Series(["A", "B", "C"]), pl.Series([None, "A", "B"])
+    assert keep_event_ids(own, earlier).to_list() == ["A", "B", "C"]
+
+
 def test_an_event_that_splits_again_gives_no_id_twice():
     own, earlier = pl.Series(["H1-10", "H1-13", "H1-21"]), pl.Series([None, "H1-10", "H1-20"])
     assert keep_event_ids(own, earlier).to_list() == ["H1-10", "H1-13", "H1-20"]

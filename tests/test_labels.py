@@ -135,6 +135,27 @@ def test_events_take_the_nearest_label_inside_them_and_families_the_commonest():
     assert summary(families) == [("B", None, None, None), ("A", "Blip", 2 / 3, None)]
 
 
+def test_a_label_goes_to_one_of_the_events_that_overlap_it(tmp_path):
+    rows = [
+        (11.0, 10, 13, 25),
+        (11.2, 11.1975, 11.2025, 200),
+        (21, 20, 23, 25),
+        (21.2, 21, 22, 200),
+    ]
+    events = pl.DataFrame(rows, ["time", "tstart", "tend", "frequency"], orient="row")
+    events = events.with_columns(pl.col("time", "tstart", "tend") + T0, ifo=pl.lit("H1"))
+    events = conform(events, "events")
+    labels = labels_of(
+        ("H1", 11.23, "Blip"), ("H1", 12.5, "Scattered_Light"), ("H1", 21.2, "Tomte")
+    )
+    expected = ["Scattered_Light", "Blip", None, "Tomte"]
+    labelled, families = apply_labels(events, families_of("A"), labels, None, None, None)
+    assert labelled["label"].to_list() == expected
+
+    predecessor = write_catalogue(tmp_path, events=labelled, families=families)
+    assert apply_labels(events, families, None, None, None, predecessor)[0].equals(labelled)
+
+
 def test_labels_and_names_are_handed_on_from_predecessor_then_reference(tmp_path, caplog):
     def release(name, *rows):
         families = pl.DataFrame(rows, ["family_id", "label", "label_purity", "name"], orient="row")

@@ -86,6 +86,7 @@ class _Network:
         band = frequency * (1 + TILE_BAND / q)
         gain = np.median(self.observing[ifo].asd(time, band) / listener.asd(time, band), axis=1)
         in_band = np.isfinite(listener.asd(time, frequency * (1 + TILE_REACH / q)))[:, 0]
+        in_band &= listener.hears(time[:, 0], frequency[:, 0])
         loud_enough = events["snr"].to_numpy() * gain >= snr_needed(ifo, partner)
         return np.asarray(events["row"].to_numpy()[in_band & loud_enough])
 

@@ -18,6 +18,8 @@ TIMES = np.arange(FULL_RATE) / FULL_RATE - 0.5
 SHIFTS = (np.arange(SIZE) - SIZE // 2) / FULL_RATE
 TAPER = 0.02
 """Seconds."""
+SHORTEST_REACH = 0.07
+"""Seconds that are compared on each side of a peak. They hold the faint wings of a short event."""
 TIMING_ERROR = 0.001
 """Seconds, for clips that are centred on a sample of strain as slow as 1,024 Hz."""
 SMOOTHING_BINS = 9
@@ -41,8 +43,9 @@ class Clip:
     @property
     def extent(self) -> tuple[float, float]:
         """The event's start and end within the clip, in seconds after the peak."""
-        event = self.event
-        return max(event.tstart - event.time, -0.5), min(event.tend - event.time, 0.5)
+        sides = self.event.time - self.event.tstart, self.event.tend - self.event.time
+        before, after = (min(max(side, SHORTEST_REACH), 0.5) for side in sides)
+        return -before, after
 
 
 def share_band(first: Event, second: Event) -> bool:

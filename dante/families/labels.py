@@ -2,21 +2,19 @@
 
 import logging
 import os
-import re
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import suppress
-from decimal import Decimal
 from pathlib import Path
 
 import polars as pl
 
 from dante.errors import DanteError
-from dante.families.sheets import read_sheet
+from dante.families.lineage import match_events
+from dante.families.matching import best_peaks, peaks_inside
+from dante.families.sheets import cell_number, cell_time, read_sheet
 from dante.release.read import Release
 from dante.release.schema import conform
 from dante.strain.formats import DETECTORS
-from dante.strain.times import parse_time
 
 LABEL_COLUMNS = {
     "ifo": ("ifo", "detector"),
@@ -27,10 +25,7 @@ SURE = {("ml_confidence", "confidence"): 0.95, ("snr",): 7.5}
 """The least values of a sure label, by the headings of a column that a table may have."""
 NAME_COLUMNS = {"family_id": ("family_id", "family"), "name": ("name",)}
 LABELS = pl.Schema({"ifo": pl.String, "time": pl.Float64, "label": pl.String})
-GPS_TIMES = (6e8, 1e10)
 
-SLACK = 0.1
-"""Seconds beyond an event's extent in which a label still is its own."""
 FEWEST_TO_RELABEL = 3
 """Labelled members. Fewer may be chance matches, so they do not overrule an inherited label."""
 
@@ -46,9 +41,9 @@ def read_labels(path: str | os.PathLike[str], *, only_sure: bool = False) -> pl.
     for place, (ifo, time, label, *cells) in read_sheet(Path(path), LABEL_COLUMNS, limits):
         if ifo.upper() not in DETECTORS:
             raise DanteError(f"{place}: {ifo!r} is none of the detectors {', '.join(DETECTORS)}")
-        gps = _gps_time(time, place)
+        gps = cell_time(time, place)
         pairs = zip(cells, limits.values(), strict=True)
-        if label and all(not cell or _number(cell, place) >= least for cell, least in pairs):
+        if label and all(not cell or cell_number(cell, place) >= least for cell, least in pairs):
             rows.append((ifo.upper(), gps, label))
     if not rows:
         logger.warning("%s holds no label", path)
@@ -87,8 +82,9 @@ def apply_labels(
     What `labels` and `names` leave open comes from the predecessor, and then from the reference.
     `renumbered` gives the present ids of those of the predecessor's families that had to change.
     """
-    sources = [labels, predecessor.events if predecessor else None]
-    matched = [_matched(events, source) for source in sources if source is not None]
+    matched = [] if labels is None else [_matched(events, labels)]
+    if predecessor:
+        matched.append(match_events(events, predecessor.events)["label"])
     events = events.with_columns(label=pl.coalesce(*matched, pl.lit(None, pl.String)))
 
     earlier = [conform(old.families, "families") for old in (predecessor, reference) if old]
@@ -103,48 +99,10 @@ def apply_labels(
     )
 
 
-def _number(text: str, place: str) -> float:
-    try:
-        return float(text.replace(",", "."))
-    except ValueError as error:
-        raise DanteError(f"{place}: {text!r} is not a number") from error
-
-
-def _gps_time(text: str, place: str) -> float:
-    # No GPS time is small enough for one comma to separate thousands.
-    if re.fullmatch(r"\+?\d+([.,]\d*)?([eE]\+?\d{1,2})?", text):
-        number = Decimal(text.replace(",", "."))
-        if int(number.as_tuple().exponent) > 0:
-            raise DanteError(f"{place}: the time {text} was rounded; save it with all its digits")
-        if GPS_TIMES[0] < number < GPS_TIMES[1]:
-            return float(number)
-    # A date in another order is ambiguous, and one without seconds places no glitch.
-    if re.match(r"\d{4}-\d\d-\d\d.\d\d:\d\d:\d\d", text):
-        with suppress(DanteError):
-            return parse_time(text)
-    raise DanteError(
-        f"{place}: {text!r} is not a GPS time in seconds, such as 1252747032.963, "
-        "nor a UTC time, such as 2019-09-17 09:16:54.963"
-    )
-
-
 def _matched(events: pl.DataFrame, labels: pl.DataFrame) -> pl.Series:
-    """For each event, the label nearest to its peak of those within its extent."""
-    labels = labels.drop_nulls("label").select("ifo", "label", at="time").sort("at", "label")
-    peaks = events.select("ifo", "time", "tstart", "tend").with_row_index("row").sort("time")
-    sides = [
-        peaks.join_asof(
-            labels, left_on="time", right_on="at", by="ifo", strategy=side, check_sortedness=False
-        )
-        for side in ("backward", "forward")
-    ]
-    nearest = (
-        pl.concat(sides)
-        .filter(pl.col("at").is_between(pl.col("tstart") - SLACK, pl.col("tend") + SLACK))
-        .sort((pl.col("at") - pl.col("time")).abs(), "label")
-        .unique("row", keep="first")
-    )
-    return peaks.join(nearest, on="row", how="left").sort("row")["label"]
+    """Give each label to the event around it that peaks nearest, and each event its nearest."""
+    rows = best_peaks(peaks_inside(events, labels), pl.col("apart"), len(events))
+    return labels["label"].gather(rows)
 
 
 def _votes(events: pl.DataFrame) -> pl.DataFrame:

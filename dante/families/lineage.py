@@ -4,6 +4,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from dante.families.matching import SLACK, best_peaks, peaks_inside
+
+BAND_SLACK = 1.5
+"""The factor by which an earlier peak may lie outside an event's band."""
+
 
 @dataclass(frozen=True)
 class Inheritance:
@@ -14,21 +19,31 @@ class Inheritance:
 
 
 def match_events(events: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:
-    """For each event, `event_id` and `family_id` of the earlier one that peaked inside it."""
-    old = earlier.select("ifo", "event_id", "family_id", then="time").sort("then")
-    peaks = events.select("ifo", "time", "tstart", "tend").with_row_index().sort("time")
-    nearest = peaks.join_asof(
-        old, left_on="time", right_on="then", by="ifo", strategy="nearest", check_sortedness=False
+    """Give each event the `event_id`, `family_id` and `label` of the earlier one that it continues.
+
+    That one peaked inside it, in time and frequency. No earlier event is continued twice.
+    """
+    pairs = peaks_inside(events, earlier)
+    pairs = pairs.with_columns(
+        *events.select("tstart", "tend", "frequency", "fstart", "fend")[pairs["event"]],
+        then=earlier["frequency"].gather(pairs["peak"]),
     )
-    # Events do not overlap, so no earlier one is inside two.
-    inside = pl.col("then").is_between("tstart", "tend")
-    return nearest.sort("index").select(pl.when(inside).then(pl.col("event_id", "family_id")))
+    in_band = pl.col("then").is_between(pl.col("fstart") / BAND_SLACK, pl.col("fend") * BAND_SLACK)
+    # The peak of a long event wanders farther from one scan to the next than that of a short one.
+    lateness = pl.col("apart") / (pl.col("tend") - pl.col("tstart") + SLACK)
+    octaves = (pl.col("then") / pl.col("frequency")).log(2).abs()
+    misfit = lateness + octaves.fill_null(0)
+    rows = best_peaks(pairs.filter(in_band.fill_null(True)), misfit, len(events))
+    return earlier.select(pl.col("event_id", "family_id", "label").gather(rows))
 
 
 def keep_event_ids(own: pl.Series, earlier: pl.Series) -> pl.Series:
     """The earlier ids, but for one that now belongs to another event by that event's own time."""
     kept = earlier.fill_null(own)
-    return own.zip_with(kept.is_duplicated(), kept)
+    # An event that falls back on its own id may take that from a third one.
+    while (displaced := kept.is_duplicated() & (kept != own)).any():
+        kept = own.zip_with(displaced, kept)
+    return kept
 
 
 def numbered_id(number: int) -> str:

@@ -20,6 +20,8 @@ class Observing:
     """The start and the end of each analysed window, in order."""
     elapsed: NDArray[np.float64]
     """Analysed seconds before each edge."""
+    bands: NDArray[np.float64]
+    """The lowest and highest frequency of each analysed window; NaN where it states none."""
     starts: NDArray[np.float64]
     """[shard], in order."""
     ends: NDArray[np.float64]
@@ -36,6 +38,11 @@ class Observing:
             np.interp(np.asarray(time, float), self.edges, self.elapsed) for time in (start, end)
         )
         return np.asarray(after - before)
+
+    def hears(self, time: NDArray[Any], frequency: NDArray[Any]) -> NDArray[np.bool_]:
+        """Say whether each frequency (Hz) lay in the band that was analysed at its time."""
+        low, high = self.bands[np.searchsorted(self.edges[::2], time, side="right") - 1].T
+        return np.asarray(~((frequency < low) | (frequency > high)))
 
     def asd(self, time: ArrayLike, frequency: NDArray[Any]) -> NDArray[np.float64]:
         """At analysed times and any frequencies (Hz), which broadcast; NaN where unknown."""
@@ -59,6 +66,7 @@ def read_observing(release: Release) -> dict[str, Observing]:
         observing[ifo] = Observing(
             edges.ravel(),
             lengths.cumsum(),
+            windows.select("fstart", "fend").to_numpy(),
             own["start"].to_numpy(),
             own["end"].to_numpy(),
             spectra[own["row"].to_numpy()],

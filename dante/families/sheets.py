@@ -5,13 +5,17 @@ import io
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from decimal import Decimal
 from itertools import islice
 from pathlib import Path
 
 from dante.errors import DanteError
+from dante.strain.times import parse_time
 
 DELIMITERS = ",;\t|"
 CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
+GPS_TIMES = (6e8, 1e10)
 LARGEST_SHEET = 2**29
 """Bytes: room for a million rows with all of Gravity Spy's columns."""
 HEADER_WITHIN = 20
@@ -57,6 +61,33 @@ def read_sheet(
     except csv.Error as error:
         line = header_line + rows.line_num
         raise DanteError(f"{path}, line {line}: not CSV ({error})") from error
+
+
+def cell_number(text: str, place: str) -> float:
+    """Read a number that has a decimal point or comma."""
+    try:
+        return float(text.replace(",", "."))
+    except ValueError as error:
+        raise DanteError(f"{place}: {text!r} is not a number") from error
+
+
+def cell_time(text: str, place: str) -> float:
+    """Read a GPS or UTC time as GPS seconds, and refuse one that is rounded or ambiguous."""
+    # No GPS time is small enough for one comma to separate thousands.
+    if re.fullmatch(r"\+?\d+([.,]\d*)?([eE]\+?\d{1,2})?", text):
+        number = Decimal(text.replace(",", "."))
+        if int(number.as_tuple().exponent) > 0:
+            raise DanteError(f"{place}: the time {text} was rounded; save it with all its digits")
+        if GPS_TIMES[0] < number < GPS_TIMES[1]:
+            return float(number)
+    # A date in another order is ambiguous, and one without seconds places no glitch.
+    if re.match(r"\d{4}-\d\d-\d\d.\d\d:\d\d:\d\d", text):
+        with suppress(DanteError):
+            return parse_time(text)
+    raise DanteError(
+        f"{place}: {text!r} is not a GPS time in seconds, such as 1252747032.963, "
+        "nor a UTC time, such as 2019-09-17 09:16:54.963"
+    )
 
 
 def _find_header(
