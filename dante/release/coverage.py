@@ -7,10 +7,10 @@ import polars as pl
 from dante.errors import DanteError
 from dante.strain.checks import LIMITS, NOISE_STEP
 from dante.strain.files import StrainFile
-from dante.strain.spans import Span
+from dante.strain.spans import Span, merge, subtract_merged
 
 MOST_BAD_DATA = 0.2
-"""Of science time. Past this, the input is more likely wrong than the detector."""
+"""Of science time, in files with no good strain. Past this, the input is likely to be wrong."""
 
 SECONDS = pl.col("end") - pl.col("start")
 ANALYSED = pl.col("status") == "analysed"
@@ -29,15 +29,34 @@ def skipped_seconds(windows: pl.DataFrame) -> dict[str, float]:
 
 
 def require_enough_good_time(windows: pl.DataFrame, files: Sequence[StrainFile]) -> None:
-    bad, science = seconds(windows, _BAD), seconds(windows, _SCIENCE)
+    """Refuse input of which nothing was analysed, or in which too many whole files are bad.
+
+    Bad time in a file that also has good strain is a failing detector's, and is only skipped.
+    """
+    bad, science, spoilt = 0.0, seconds(windows, _SCIENCE), []
+    for (ifo,), own in windows.partition_by("ifo", as_dict=True).items():
+        analysed, failed = _spans(own.filter(ANALYSED)), _spans(own.filter(_BAD))
+        unused = [file for file in files if file.ifo == ifo and not _overlap(file.span, analysed)]
+        bad += sum(_overlap(span, failed) for span in merge(file.span for file in unused))
+        spoilt += unused
     if bad > MOST_BAD_DATA * science:
         raise DanteError(
-            f"{bad / science:.0%} of science time fails the quality checks, and the limit is "
-            f"{MOST_BAD_DATA:.0%}: {_culprits(windows.filter(_BAD), files)}"
+            f"{bad / science:.0%} of science time fails the quality checks, in files without any "
+            f"good strain, and the limit is {MOST_BAD_DATA:.0%}: "
+            f"{_culprits(windows.filter(_BAD), spoilt)}"
         )
     if not seconds(windows):
         faults = windows.filter(pl.col("reason") != "no_data")
         raise DanteError(f"no strain could be analysed: {_culprits(faults, files)}")
+
+
+def _spans(windows: pl.DataFrame) -> list[Span]:
+    return merge(map(Span, windows["start"], windows["end"]))
+
+
+def _overlap(span: Span, merged: Sequence[Span]) -> float:
+    """Give the seconds of `span` that lie in `merged`."""
+    return span.duration - sum(rest.duration for rest in subtract_merged(span, merged))
 
 
 def _culprits(skipped: pl.DataFrame, files: Sequence[StrainFile]) -> str:
