@@ -1,5 +1,6 @@
 """Scanning one's own files, without Prefect."""
 
+import logging
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,13 +15,15 @@ from dante.detect.gaussian import shipped_reference, simulate_reference
 from dante.errors import DanteError
 from dante.events.event import join_parts
 from dante.families.catalogue import assign
-from dante.families.mergers import known_gw
-from dante.gwosc.events import shipped_mergers
+from dante.families.mergers import known_gw, listed_until, read_mergers
+from dante.gwosc.events import distinct, shipped_mergers
 from dante.profile import DEFAULT, Profile
 from dante.release.coverage import require_enough_good_time
 from dante.release.read import Release, open_release
+from dante.release.schema import polars_schema
 from dante.release.shards import all_windows
 from dante.release.tables import event_table, window_table
+from dante.report.findings import beyond_mergers
 from dante.scanner import Scanner
 from dante.strain.files import Selection
 from dante.strain.folder import LocalSource
@@ -28,6 +31,8 @@ from dante.strain.ingest import read_ahead
 from dante.strain.plan import make_plan
 
 PathLike = str | os.PathLike[str]
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -38,19 +43,24 @@ class Scan:
     windows: pl.DataFrame
     calibrations: dict[str, Calibration]
     """By detector."""
+    lines: pl.DataFrame
+    mergers_listed_until: float
+    """The GPS time after which no table gave mergers, so that `known_gw` is empty."""
 
 
 def scan(
     *paths: PathLike,
     release: Release | PathLike | None = None,
     profile: Profile | None = None,
+    mergers: PathLike | None = None,
     device: str = "auto",
     weights: PathLike | None = None,
 ) -> Scan:
     """Find the events in strain files, and in the strain files below folders.
 
     With `release`, its profile, indexes and thresholds are used and events are assigned to its
-    families; without, the Gaussian reference is. Raises DanteError for input that cannot be used.
+    families; without, the Gaussian reference is. `mergers` is a table that adds to the shipped one.
+    Raises DanteError for input that cannot be used.
     """
     if not paths:
         raise DanteError("name at least one strain file or folder")
@@ -61,6 +71,7 @@ def scan(
         if profile.scan_hash != release.provenance["scan_hash"]:
             raise DanteError(f"{release.path}: made with another profile or version of the method")
         release.array("descriptors")  # a download of the tables alone is refused before the scan
+    own_mergers = read_mergers(mergers) if mergers else []
     source = LocalSource(*map(Path, paths))
     plan = make_plan(source, Selection(), profile.scan)
     calibrations = {ifo: release.calibration(ifo) for ifo in plan.detectors} if release else {}
@@ -85,10 +96,13 @@ def scan(
     require_enough_good_time(windows, plan.files)
     joined = join_parts(parts)
     events = event_table([event for _, event in joined])
-    events = events.with_columns(known_gw=known_gw(events, shipped_mergers()))
+    events = events.with_columns(known_gw(events, distinct([*own_mergers, *shipped_mergers()])))
+    until = listed_until(own_mergers)
+    if warning := beyond_mergers(windows, until):
+        logger.warning(warning)
     if release:
         events = assign(events, np.concatenate(descriptors)[[row for row, _ in joined]], release)
-    return Scan(events, windows, calibrations)
+    return Scan(events, windows, calibrations, polars_schema("lines").to_frame(), until)
 
 
 def _gaussian_reference(profile: Profile, encoder: Encoder) -> Calibration:

@@ -30,7 +30,7 @@ def release(request: Request) -> Path:
         with progress.stage("Finding families"):
             catalogue = build_catalogue(job, plan)
         with progress.stage("Checking and publishing"):
-            held = check(catalogue)
+            held = check(plan, catalogue)
             folder = publish_release(job, plan, catalogue)
         close_plan(job.store, plan)
 

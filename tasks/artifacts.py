@@ -18,8 +18,21 @@ from prefect.cache_policies import NO_CACHE
 
 from dante import progress
 from dante.release.coverage import seconds, skipped_seconds
+from dante.release.p_values import background_sizes
 from dante.release.read import Release
+from dante.report.findings import (
+    CLEAR_AND_FAINT,
+    GAUSSIAN,
+    LINE_HEADINGS,
+    analysed_band,
+    clear_and_faint,
+    count_lines,
+    line_rows,
+    merger_warning,
+)
 from dante.tasks import markdown
+
+LINES_SHOWN = 20
 
 
 @contextmanager
@@ -60,20 +73,23 @@ def _quality(release: Release, held: Sequence[str]) -> str:
 
 
 def _summary(release: Release) -> str:
-    detectors = [
-        (
-            ifo,
-            f"{seconds(release.windows.filter(pl.col('ifo') == ifo)):,.0f}",
-            f"{(release.events['ifo'] == ifo).sum():,}",
-            threshold["background"],
-        )
-        for ifo, threshold in release.thresholds.items()
-    ]
+    detectors = []
+    for ifo, threshold in release.thresholds.items():
+        windows, events = release.windows.filter(ifo=ifo), release.events.filter(ifo=ifo)
+        counts = (len(events), *clear_and_faint(events, background_sizes(release)))
+        analysed = f"{seconds(windows):,.0f}", analysed_band(windows)
+        detectors.append((ifo, *analysed, *(f"{n:,}" for n in counts), threshold["background"]))
+    headings = ["Detector", "Seconds analysed", "Band", "Events", "Clear", "Faint", "Calibration"]
+    is_gaussian = any(threshold["nominal"] for threshold in release.thresholds.values())
+    notes = [CLEAR_AND_FAINT, GAUSSIAN if is_gaussian else None, merger_warning(release)]
     families = release.families.group_by("status").agg(pl.len(), pl.sum("size")).sort("status")
-    return "\n".join(
-        [
-            f"# {markdown.text(release.name)}\n",
-            markdown.table(["Detector", "Seconds analysed", "Events", "Calibration"], detectors),
-            markdown.table(["Status", "Families", "Events"], families.iter_rows()),
-        ]
-    )
+    parts = [
+        f"# {markdown.text(release.name)}\n",
+        markdown.table(headings, detectors),
+        *(f"{markdown.text(note)}\n" for note in notes if note),
+        markdown.table(["Status", "Families", "Events"], families.iter_rows()),
+    ]
+    if len(release.lines):
+        parts.append(markdown.table(LINE_HEADINGS, line_rows(release.lines, LINES_SHOWN)))
+        parts.append(count_lines(release.lines, LINES_SHOWN))
+    return "\n".join(parts)

@@ -10,7 +10,9 @@ from prefect.cache_policies import NO_CACHE
 from dante.detect.calibration import Calibration
 from dante.expectations.release import check_catalogue
 from dante.families.interpret import Outside, interpret
-from dante.gwosc.events import Merger, fetch_mergers, shipped_mergers
+from dante.families.mergers import listed_until
+from dante.families.novelty import novelty_floor
+from dante.gwosc.events import Merger, distinct, fetch_mergers, shipped_mergers
 from dante.gwosc.source import GwoscSource
 from dante.hashing import file_hash, value_hash
 from dante.release.checksums import problems
@@ -30,6 +32,9 @@ from dante.tasks.job import Job
 from dante.tasks.plan import PLAN_FILE, FrozenPlan, read_plan
 from dante.tasks.retries import PERSISTENT
 from dante.tasks.scan import shard_folders
+
+MERGERS_AROUND = 60.0
+"""Seconds. A merger just outside the strain still has its inspiral, and its margin, inside."""
 
 
 @task(name="Find families", **PERSISTENT)
@@ -52,6 +57,7 @@ def build_catalogue(job: Job, plan_folder: Path) -> Path:
         [(file.name, file.checksum) for file in plan.files],
         [folder.name for folder in folders],
         [file_hash(path) if path else None for path in (job.labels, job.names)],
+        _mergers_until(job, plan),
     )
     is_same = previous and Release(previous).provenance["fingerprint"] == fingerprint
     if previous and is_same and previous == latest(previous.parent):
@@ -65,8 +71,7 @@ def build_catalogue(job: Job, plan_folder: Path) -> Path:
         tables, ids_given = interpret(Release(folder), outside, job.profile.families)
         for name, table in tables.items():
             table.write_parquet(folder / f"{name}.parquet")
-        merger_times = [merger.time for merger in outside.mergers]
-        write_exports(folder, tables["events"], tables["families"], shards.windows, merger_times)
+        write_exports(folder, tables["events"], tables["families"], shards.windows, outside.mergers)
         write_record({"fingerprint": fingerprint, "ids_given": ids_given}, folder / LINEAGE)
 
     folder = job.store.catalogue(f"{fingerprint}-{previous.name}" if previous else fingerprint)
@@ -80,11 +85,21 @@ def _latest_intact(dataset: Path) -> Path | None:
 
 
 def _mergers(job: Job, plan: Plan) -> list[Merger]:
-    """Those in the plan's time. A run on a folder needs no network."""
-    span = Span(min(s.span.start for s in plan.shards), max(s.span.end for s in plan.shards))
-    if isinstance(job.source, GwoscSource):
-        return fetch_mergers(span)
-    return [merger for merger in shipped_mergers() if span.start <= merger.time <= span.end]
+    """Those in and around the plan's time. A run on a folder needs no network."""
+    span = _span(plan).padded(MERGERS_AROUND)
+    public = fetch_mergers(span) if isinstance(job.source, GwoscSource) else shipped_mergers()
+    mergers = distinct([*job.own_mergers(), *public])
+    return [merger for merger in mergers if span.start <= merger.time <= span.end]
+
+
+def _mergers_until(job: Job, plan: Plan) -> float | None:
+    """Give the GPS time at which the tables of mergers end, if the plan's strain goes on."""
+    until = listed_until(job.own_mergers())
+    return None if isinstance(job.source, GwoscSource) or _span(plan).end <= until else until
+
+
+def _span(plan: Plan) -> Span:
+    return Span(min(s.span.start for s in plan.shards), max(s.span.end for s in plan.shards))
 
 
 def _write_calibrations(folder: Path, job: Job, frozen: FrozenPlan, windows: pl.DataFrame) -> None:
@@ -97,8 +112,8 @@ def _write_calibrations(folder: Path, job: Job, frozen: FrozenPlan, windows: pl.
 
 
 @task(name="Check the catalogue", cache_policy=NO_CACHE)
-def check(catalogue: Path) -> list[str]:
-    return check_catalogue(Release(catalogue))
+def check(plan_folder: Path, catalogue: Path) -> list[str]:
+    return check_catalogue(Release(catalogue), read_plan(plan_folder).plan.files)
 
 
 @task(name="Publish", cache_policy=NO_CACHE)
@@ -110,7 +125,10 @@ def publish_release(job: Job, plan_folder: Path, catalogue: Path) -> Path:
     planned = datetime.fromtimestamp((plan_folder / PLAN_FILE).stat().st_mtime, UTC)
     provenance = provenance_record(
         frozen.plan, job.profile, fingerprint, devices, plan_folder.name, planned, reference
-    )
+    ) | {
+        "mergers_listed_until": _mergers_until(job, frozen.plan),
+        "novelty_p_floor": novelty_floor(Release(frozen.reference)) if frozen.reference else None,
+    }
     folder = publish(job.store, catalogue, provenance, write_report)
     get_run_logger().info("The release is %s", folder)
     return folder

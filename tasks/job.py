@@ -1,6 +1,7 @@
 """What a run is asked to do, and the things of this process that it does it with."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -11,7 +12,9 @@ import polars as pl
 
 from dante.detect.weights import find_weights
 from dante.families.labels import read_labels, read_names
+from dante.families.mergers import read_mergers
 from dante.gwosc.cache import DownloadCache
+from dante.gwosc.events import Merger
 from dante.gwosc.source import GwoscSource
 from dante.profile import Profile
 from dante.profile_file import load_profile
@@ -47,6 +50,7 @@ class Job:
     reference: Path | None
     labels: Path | None
     names: Path | None
+    mergers: Path | None
 
     @classmethod
     def parse(cls, request: Request) -> "Job":
@@ -64,6 +68,7 @@ class Job:
             reference=_optional_path(request.reference),
             labels=_optional_path(request.labels),
             names=_optional_path(request.names),
+            mergers=_optional_path(request.mergers),
         )
 
     @property
@@ -74,19 +79,20 @@ class Job:
         downloads = DownloadCache(self.store.downloads, round(self.request.cache_gb * 1e9))
         return GwoscSource(name.removeprefix(GWOSC_PREFIX), downloads)
 
-    def preview(self) -> Plan:
+    def preview(self, warn: Callable[[str], object] = lambda text: None) -> Plan:
         """The plan. Raises now what would otherwise be raised only after a server has started."""
         self.check_side_inputs()
         find_weights(self.weights)
         self.require_device()
         plan = make_plan(self.source, self.selection, self.profile.scan)
-        choose_reference(self.store, plan, self.profile, self.reference)
+        choose_reference(self.store, plan, self.profile, self.reference, warn)
         self.store.require_writable()  # last, as it makes the folder
         return plan
 
     def check_side_inputs(self) -> None:
         """A fault in what is used only at the end is not to wait for the whole scan."""
         self.read_annotations()
+        self.own_mergers()
         if self.request.publish_to:
             with filesystem(self.request.publish_to):
                 pass
@@ -97,6 +103,9 @@ class Job:
             read_labels(self.labels) if self.labels else None,
             read_names(self.names) if self.names else None,
         )
+
+    def own_mergers(self) -> list[Merger]:
+        return read_mergers(self.mergers) if self.mergers else []
 
     def require_device(self) -> None:
         if self.request.device != "auto":

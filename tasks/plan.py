@@ -40,7 +40,8 @@ def freeze_plan(job: Job, run_id: str) -> Path:
     def write(folder: Path) -> None:
         job.check_side_inputs()
         plan = make_plan(job.source, job.selection, job.profile.scan)
-        reference = choose_reference(job.store, plan, job.profile, job.reference)
+        warn = get_run_logger().warning
+        reference = choose_reference(job.store, plan, job.profile, job.reference, warn)
         examples = _examples(job, plan)
         labelled, anew = (
             labelled_key(examples, plan, reference, job.profile),

@@ -35,6 +35,7 @@ DESTINATION = About("A folder or s3:// URL to which releases are copied.", "URL"
 PROFILE = About("A profile's name, or a TOML file.")
 DEVICE = About("For calibration and scan: auto, cpu, cuda or cuda:N.")
 WEIGHTS = About("Folder with DINOv2's model.safetensors; else $DANTE_WEIGHTS, or the hub.", "DIR")
+MERGERS = About("A table of further mergers, with their names and times.", "FILE")
 
 StoreFolder = Annotated[str, STORE]
 Destination = Annotated[str | None, DESTINATION]
@@ -55,6 +56,7 @@ class Request:
     reference: Annotated[str | None, About("The release that says what is known.", "DIR")] = None
     labels: Annotated[str | None, About("A Gravity Spy table, to label families.", "FILE")] = None
     names: Annotated[str | None, About("A table of your own names for families.", "FILE")] = None
+    mergers: Annotated[str | None, MERGERS] = None
     publish_to: Destination = None
     device: Annotated[str, DEVICE] = "auto"
     weights: Annotated[str | None, WEIGHTS] = None

@@ -89,6 +89,7 @@ def _provenance(compared):
         "packages": {},
         "devices": ["cpu"],
         "reference": REFERENCE if compared else None,
+        "novelty_p_floor": 0.05 if compared else None,
         "inputs": [{"name": MARKUP, "checksum": "md5:0", "span": [T0, T0 + 128]}],
     }
 
@@ -107,6 +108,8 @@ def _windows(stretches, cells, compared, rng):
             p_value=0.5,
             whitened_rms=rng.normal(1, 0.02, len(starts)),
             reference_p_value=old if compared else None,
+            fstart=10.0 if ifo == "H1" else 20.0,
+            fend=1700.0,
         )
         own = [scanned, gaps.with_columns(status=pl.lit("skipped"), reason=pl.lit("no_data"))]
         if ifo == "L1":
@@ -148,6 +151,7 @@ def _events(windows, count, families, compared, rng):
     return events.with_columns(
         novelty_p=rng.uniform(size=count),
         label=pl.when(row == 0).then(pl.lit(MARKUP)),
+        episode_id=pl.when(row.is_in([2, 3])).then(pl.lit("H1-train")),
         known_gw=pl.when(row == 1).then(pl.lit("GW230529")),
         coincidence=pl.when(row == 1).then(pl.lit("coincident")).otherwise("coincidence"),
     )
@@ -186,7 +190,9 @@ def _comparisons():
         {"family_id": "GONE", "change": "vanished"},
         {"family_id": "JOINED", "change": "merged", "merged_into": "F001"},
     ]
+    drift = {"tstart": T0 + 8, "tend": T0 + 108, "frequency": 410.3, "fstart": 409, "fend": 412}
     return {
+        "lines": pl.DataFrame([{"ifo": "H1", **drift, "amplitude": 1e-21}]),
         "rates": pl.DataFrame([{"family_id": "F001", "ifo": ifo, **rate} for ifo in IFOS]),
         "changes": pl.DataFrame(changes),
         "sensitivity": pl.DataFrame([{"ifo": "H1", "shape": "Blip", "snr": 12, **recall}]),

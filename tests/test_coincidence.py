@@ -30,10 +30,11 @@ class Burst:
     frequency: float = 120.0
     q: float = 6.0
     phase: float = 0.0
+    duration: float | None = None
 
     def row(self):
         time, half_band = T0 + self.at, 2.5 * self.frequency / self.q
-        half = max(0.14, self.q / self.frequency / 2)
+        half = (self.duration or max(0.28, self.q / self.frequency)) / 2
         return {
             **vars(self),
             "time": time,
@@ -56,7 +57,7 @@ class Burst:
 def verdicts(tmp_path):
     """Of bursts in 28 s of H1 and L1, or of the detectors whose spectra are given."""
 
-    def judge(*bursts, until=None, **spectra):
+    def judge(*bursts, until=None, band=(10, 1700), **spectra):
         spectra = spectra or {"H1": FLAT, "L1": FLAT}
         ends = [T0 + (until or {}).get(ifo, 30.0) for ifo in spectra]
         random = np.random.default_rng(5)
@@ -64,7 +65,9 @@ def verdicts(tmp_path):
         catalogue = write_catalogue(
             tmp_path,
             events=pl.DataFrame([burst.row() for burst in bursts]),
-            shards=pl.DataFrame({"ifo": list(spectra), "start": T0 + 2.0, "end": ends}),
+            shards=pl.DataFrame(
+                {"ifo": list(spectra), "start": T0 + 2.0, "end": ends}
+            ).with_columns(fstart=band[0], fend=band[1]),
             spectra=np.array(list(spectra.values()), np.float32),
             clips=np.array(clips, np.float16).reshape(-1, 4096),
         )
@@ -128,6 +131,26 @@ def test_local_needs_a_partner_that_would_have_seen_it(verdicts, burst, partners
     assert verdicts(burst, H1=FLAT, **partners) == [verdict]
 
 
+def test_a_partner_is_no_witness_outside_its_analysed_band(verdicts):
+    bursts = Burst("H1", 8, frequency=30), Burst("H1"), Burst("H1", 24, frequency=950)
+    assert verdicts(*bursts, band=(40, 900)) == ["unverifiable", "local", "unverifiable"]
+
+
+def test_events_of_5_ms_are_compared_with_their_surroundings(verdicts):
+    brief = {"snr": 40, "duration": 0.005}
+    assert verdicts(Burst("H1", **brief), Burst("L1", 16.008, **brief)) == ["coincident"] * 2
+
+
+def test_the_wings_of_short_events_tell_them_apart(verdicts):
+    brief = {"snr": 40, "duration": 0.005}
+    assert verdicts(Burst("H1", q=22, **brief), Burst("L1", q=50, **brief)) == NEITHER
+
+
+def test_a_wave_inside_a_long_glitch_is_coincident_alone(verdicts):
+    arch = Burst("H1", 15.8, snr=60, frequency=25, q=40, duration=4)
+    assert verdicts(arch, Burst("H1"), Burst("L1")) == ["unverifiable", *["coincident"] * 2]
+
+
 def test_a_partner_that_stopped_during_the_event_is_no_witness(verdicts):
     assert verdicts(Burst("H1", 10), Burst("H1"), until={"L1": 16.1}) == ["local", "unverifiable"]
 
@@ -160,3 +183,5 @@ def test_in_o3_no_merger_is_local_and_no_glitch_is_coincident(real_releases, rea
     assert len(found) >= 5
     assert all(verdict != "local" and name for _, verdict, name in found)
     assert set(events.filter(coincidence="coincident")["known_gw"]) == {"GW190521_074359"}
+    assert events.drop_nulls("known_gw")["frequency"].min() > 30
+    assert events.filter(ifo="L1", known_gw="GW190514_065416").is_empty()  # only arches are there

@@ -9,6 +9,7 @@ import pytest
 from gwpy.segments import DataQualityFlag, Segment, SegmentList
 from helpers import T0
 
+from dante.gwosc.events import Merger
 from dante.release.exports import NOT_TESTED, export_paths, write_exports
 from dante.release.schema import conform
 
@@ -49,7 +50,7 @@ FAMILIES = pl.DataFrame({"family_id": ["F001", "O4a-F 2"]})
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("exports")
-    write_exports(folder, EVENTS, FAMILIES, WINDOWS, [T0 + 155.0])
+    write_exports(folder, EVENTS, FAMILIES, WINDOWS, [Merger("GW000001", T0 + 155.0, 0.5)])
     return folder
 
 
@@ -81,7 +82,7 @@ def test_hveto_reads_a_familys_triggers(folder, family, ifo, times):
             "F001",
             "H1",
             [(0, 100), (110, 200)],
-            [(10, 10.5), (45, 49), (51.5, 55), (99, 100), (150, 154), (156, 160)],
+            [(10, 10.5), (45, 49), (51.5, 55), (99, 100), (150, 153.5), (156.5, 160)],
         ),
         ("O4a-F 2", "L1", [(0, 200)], []),
         ("F001", "V1", [], []),
@@ -95,6 +96,18 @@ def test_flags_cover_analysed_glitches_but_no_signal(folder, family, ifo, analys
     assert seconds(SegmentList.read(folder / paths.flagged, format="segwizard")) == flagged
     assert NOT_TESTED in flag.description
     assert NOT_TESTED in (folder / paths.flagged).read_text()
+
+
+def test_overlapping_and_very_short_events_keep_their_own_times(tmp_path):
+    rows = [(11, 10, 13, "F001"), (14, 12, 15, "F001"), (11.5, 11.4975, 11.5025, "F002")]
+    events = pl.DataFrame(rows, ["time", "tstart", "tend", "family_id"], orient="row")
+    events = events.with_columns(pl.col("time", "tstart", "tend") + T0, ifo=pl.lit("H1"), snr=9)
+    write_exports(tmp_path, conform(events, "events"), events.unique("family_id"), WINDOWS)
+    for family, span in (("F001", (10, 15)), ("F002", (11.4975, 11.5025))):
+        paths = export_paths(family, "H1", T0, T0 + 200)
+        listed = SegmentList.read(tmp_path / paths.flagged, format="segwizard")
+        for flagged in (listed, DataQualityFlag.read(tmp_path / paths.flag).active):
+            assert seconds(flagged) == [pytest.approx(span, abs=1e-6)]
 
 
 def test_file_names_are_plain(folder):
@@ -113,4 +126,4 @@ def test_the_manuals_example_runs(folder, monkeypatch, capsys):
     manual = (Path(__file__).parents[1] / "docs/catalogue.md").read_text()
     monkeypatch.chdir(folder)
     exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
-    assert capsys.readouterr().out == "5 triggers; 17.0 s flagged\n"
+    assert capsys.readouterr().out == "5 triggers; 16.0 s flagged\n"

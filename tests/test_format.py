@@ -12,10 +12,11 @@ from frozen.layout import keys, layout
 
 import dante
 from dante.cli.show import show
+from dante.expectations.release import check_catalogue
 from dante.hashing import file_hash
 from dante.release.listing import format_listing, parse_listing
 from dante.release.reference import reference_record
-from dante.release.schema import FORMAT_VERSION
+from dante.release.schema import FORMAT_VERSION, TABLES, polars_schema
 from dante.release.store import Store
 from dante.report.site import write_report
 
@@ -97,6 +98,23 @@ def test_version_1s_tables(tiny):
     assert rows("sensitivity", "shape", "snr", "injected", "found")[0] == ("Blip", 32, 1, 1)
     assert rows("shards", "ifo", "start", "end") == [("H1", T0, T0 + 4096), ("L1", T0, T0 + 96)]
     assert rows("windows", "ifo", "start", "end", "reason")[-1] == ("L1", T0 + 94, T0 + 96, "edge")
+
+
+def test_what_version_1_lacks_reads_as_empty(tiny):
+    assert {name: tiny.table(name).schema for name in TABLES} == {
+        name: polars_schema(name) for name in TABLES
+    }
+    assert tiny.lines.is_empty()
+    assert tiny.events["episode_id"].count() == 0
+    assert tiny.windows.select("fstart", "fend").count().row(0) == (0, 0)
+    assert "expect_peak_in_analysed_band" in check_catalogue(tiny)
+
+
+def test_a_lost_table_of_lines_is_not_an_empty_one(tiny):
+    with (tiny.path / "SHA256SUMS").open("a") as manifest:
+        manifest.write(f"{'0' * 64}  lines.parquet\n")
+    with pytest.raises(dante.DanteError, match=r"lines\.parquet is missing"):
+        _ = tiny.lines
 
 
 @pytest.mark.parametrize(

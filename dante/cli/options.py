@@ -6,7 +6,7 @@ from typing import Annotated, get_args
 
 from typer import Argument, Option
 
-from dante.tasks.request import DESTINATION, DEVICE, PROFILE, STORE, WEIGHTS, About
+from dante.tasks.request import DESTINATION, DEVICE, MERGERS, PROFILE, STORE, WEIGHTS, About
 
 
 def _option(about: About, *flags: str, note: str = "") -> object:
@@ -16,6 +16,7 @@ def _option(about: About, *flags: str, note: str = "") -> object:
 Store = Annotated[Path, _option(STORE)]
 Device = Annotated[str, _option(DEVICE)]
 Weights = Annotated[Path | None, _option(WEIGHTS)]
+Mergers = Annotated[Path | None, _option(MERGERS)]
 ProfileName = Annotated[str | None, _option(PROFILE)]
 PublishTo = Annotated[str | None, _option(DESTINATION)]
 ReleaseFolder = Annotated[

@@ -11,14 +11,14 @@ from dante.tasks.request import Request, takes_fields_of
 def run(request: Request) -> None:
     """Publish the catalogue of a source's strain, and print the release's folder."""
     from dante import progress
-    from dante.cli.summary import print_release
+    from dante.cli.summary import print_release, print_warning
     from dante.flows.embedded import prefect_server
     from dante.release.read import open_release
     from dante.tasks.job import Job
     from dante.tasks.size import describe_size, is_large
 
     job = Job.parse(request)
-    if is_large(plan := job.preview()):
+    if is_large(plan := job.preview(print_warning)):
         progress.console.print(describe_size(plan), soft_wrap=True)
     earlier = set(job.store.releases.glob("*/*"))
     with progress.shown(), prefect_server():

@@ -39,7 +39,7 @@ def show(
         else:
             say("This release says nothing about that time.")
         return
-    print_events(events, "Offset (s)", [f"{offset:+.3f}" for offset in events["offset"]])
+    print_events(opened, events, "Offset (s)", [f"{offset:+.3f}" for offset in events["offset"]])
     if is_partial(opened.path):
         say("No pictures: this copy of the release has only its tables.")
         return
@@ -50,6 +50,7 @@ def show(
 
 def _verdict(window: dict[str, Any]) -> str:
     from dante.report.reasons import REASONS
+    from dante.report.text import band
 
     if window["status"] == "outside":
         return "not analysed: outside the release"
@@ -58,6 +59,8 @@ def _verdict(window: dict[str, Any]) -> str:
         why = f"{reason}: {REASONS[reason]}" if reason in REASONS else reason
         return f"not analysed: skipped from {span} ({why})"
     side = "above" if window["score"] > window["threshold"] else "below"
+    if window["fstart"] is not None:
+        span += f", at {band(window['fstart'], window['fend'])}"
     return (
         f"analysed from {span}: score {window['score']:.1f}, "
         f"{side} the threshold of {window['threshold']:.1f}"

@@ -26,7 +26,9 @@ def similar(
     if found.is_empty():
         say(f"{event} is the only event in {opened.name}.")
     else:
-        print_events(found, "Similarity", [f"{cosine:.4f}" for cosine in found["similarity"]])
+        print_events(
+            opened, found, "Similarity", [f"{cosine:.4f}" for cosine in found["similarity"]]
+        )
     if out:
         from dante.report.sheet import write_sheet
 

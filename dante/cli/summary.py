@@ -11,9 +11,20 @@ from dante.detect.calibration import Threshold
 from dante.progress import console
 from dante.release.coverage import ANALYSED, seconds, skipped_seconds
 from dante.release.read import Release
+from dante.report.findings import (
+    CLEAR_AND_FAINT,
+    GAUSSIAN,
+    LINE_HEADINGS,
+    analysed_band,
+    clear_and_faint,
+    count_lines,
+    line_rows,
+    merger_warning,
+)
 from dante.report.text import duration, figure
 
 FAMILIES_SHOWN = 12
+LINES_SHOWN = 8
 
 
 def print_release(release: Release, is_new: bool) -> None:
@@ -21,6 +32,7 @@ def print_release(release: Release, is_new: bool) -> None:
     console.print(printable(f"\n{state} {release.name}"), style="bold")
     thresholds = {ifo: release.calibration(ifo).threshold for ifo in release.thresholds}
     print_detectors(release.windows, release.events, thresholds)
+    print_lines(release.lines)
 
     table = _table("Family", "Status", "Events", "Per hour", "Hz", "Seconds", "SNR", "Stability")
     for family in release.families.head(FAMILIES_SHOWN).iter_rows(named=True):
@@ -36,29 +48,34 @@ def print_release(release: Release, is_new: bool) -> None:
         new = release.families.filter(status="new")["family_id"]
         console.print(printable(f"New since {reference['name']}: {', '.join(new) or 'no family'}."))
     console.print(_sensitivity(release.table("sensitivity")))
+    print_warning(merger_warning(release))
     console.print(f"Report: {release.path / 'report' / 'index.html'}", soft_wrap=True)
 
 
 def print_detectors(
     windows: pl.DataFrame, events: pl.DataFrame, thresholds: Mapping[str, Threshold]
 ) -> None:
-    table = _table("Detector", "Analysed", "Events", "From noise", "Calibration", "False alarms")
+    table = _table("Detector", "Analysed", "Band", "Events", "Clear", "Faint", "Calibration")
+    false_alarms = []
     for ifo, made in thresholds.items():
-        own = windows.filter(pl.col("ifo") == ifo)
-        rate = (
-            f"{made.false_alarm_rate:.1%} nominal"
-            if made.nominal
-            else f"{made.held_out_rate:.1%} measured"
-        )
+        own, found = windows.filter(ifo=ifo), events.filter(ifo=ifo)
+        counts = (len(found), *clear_and_faint(found, {ifo: made.background_windows}))
         table.add_row(
             ifo,
             duration(seconds(own)),
-            f"{(events['ifo'] == ifo).sum():,}",
-            f"about {figure(made.false_alarm_rate * len(own.filter(ANALYSED)))}",
+            analysed_band(own),
+            *(f"{count:,}" for count in counts),
             "Gaussian" if made.nominal else "native",
-            rate,
         )
+        if not made.nominal:
+            expected = figure(made.false_alarm_rate * len(own.filter(ANALYSED)))
+            false_alarms.append(
+                f"{ifo}: about {expected} false alarms are expected; {made.held_out_rate:.1%} of "
+                "held-out quiet windows passed."
+            )
     console.print(table)
+    for sentence in (CLEAR_AND_FAINT, *false_alarms):
+        console.print(sentence)
     skipped = skipped_seconds(windows)
     if absent := skipped.pop("no_data", 0):
         console.print(f"No data: {duration(absent)} between and around the strain.")
@@ -66,10 +83,21 @@ def print_detectors(
         reasons = (f"{duration(length)} {reason}" for reason, length in skipped.items())
         console.print(f"Skipped: {', '.join(reasons)}.")
     if any(made.nominal for made in thresholds.values()):
-        console.print(
-            "Gaussian: the threshold comes from simulated noise, and real noise passes it more "
-            "often than the nominal share of windows. A run on enough quiet time makes its own."
-        )
+        console.print(GAUSSIAN)
+
+
+def print_lines(lines: pl.DataFrame) -> None:
+    if not lines.is_empty():
+        table = _table(*LINE_HEADINGS)
+        for row in line_rows(lines, LINES_SHOWN):
+            table.add_row(*row)
+        console.print(table)
+        console.print(count_lines(lines, LINES_SHOWN))
+
+
+def print_warning(warning: str | None) -> None:
+    if warning:
+        console.print(printable(f"Warning: {warning}"), style="bold")
 
 
 def _sensitivity(table: pl.DataFrame) -> str:

@@ -19,6 +19,7 @@ from dante.families.taxonomy import taxonomy
 from dante.gwosc.events import Merger
 from dante.profile import FamilySettings
 from dante.release.coverage import seconds
+from dante.release.p_values import at_floor, background_sizes
 from dante.release.read import LINEAGE, Release
 from dante.release.schema import polars_schema
 
@@ -93,6 +94,4 @@ def interpret(
 
 def clear_of_noise(release: Release) -> NDArray[np.bool_]:
     """Which events score above every window of their detector's background."""
-    sizes = {ifo: stated["background_windows"] for ifo, stated in release.thresholds.items()}
-    background = pl.col("ifo").replace_strict(sizes, return_dtype=pl.Int64)
-    return release.events.select(pl.col("p_value") * (background + 1) < 1.5).to_series().to_numpy()
+    return at_floor(release.events, background_sizes(release)).to_numpy()

@@ -63,3 +63,8 @@ class Knowledge:
         tail = known[int(0.9 * len(known)) :]
         beyond = np.maximum(strangeness - known[-1], 0).astype(float)
         return np.asarray(p_values * np.exp(-beyond / max(float(tail.mean() - tail[0]), 0.02)))
+
+
+def novelty_floor(reference: Release) -> float:
+    """Give the least `novelty_p` that the reference's events can measure."""
+    return 1 / (min(len(reference.events), MOST_CALIBRATING_EVENTS) + 1)

@@ -2,6 +2,8 @@
 
 import csv
 import math
+from bisect import bisect_left
+from collections.abc import Iterable
 from functools import partial
 from importlib.resources import files
 from typing import NamedTuple
@@ -14,6 +16,8 @@ from dante.strain.spans import Span
 
 SAME_MERGER = 1.0
 """Seconds. Catalogues differ on a merger's name, and by less than this on its time."""
+SHIPPED_UNTIL = 1_422_118_818.0
+"""The GPS time up to which the shipped table lists mergers: the end of O4b, on 28 January 2025."""
 
 
 class Merger(NamedTuple):
@@ -33,17 +37,23 @@ def fetch_mergers(span: Span, patience: Patience = DEFAULT_PATIENCE) -> list[Mer
         lambda result: (int(result["version"]), Merger(str(result["name"]), float(result["gps"]))),
         patience,
     )
-    mergers: list[Merger] = []
-    for _, merger in sorted(versions, reverse=True):
-        repeated = any(abs(merger.time - newer.time) <= SAME_MERGER for newer in mergers)
-        # Marginal triggers and hardware injections are listed too, under other names.
-        if merger.name.startswith("GW") and not repeated:
-            mergers.append(merger)
-    return sorted(mergers, key=lambda merger: merger.time)
+    newest_first = (merger for _, merger in sorted(versions, reverse=True))
+    # Marginal triggers and hardware injections are listed too, under other names.
+    return distinct(merger for merger in newest_first if merger.name.startswith("GW"))
+
+
+def distinct(mergers: Iterable[Merger]) -> list[Merger]:
+    """Put mergers in GPS order, and keep only the first that is given for each time."""
+    kept: list[Merger] = []
+    for merger in mergers:
+        place = bisect_left(kept, merger.time - SAME_MERGER, key=lambda each: each.time)
+        if place == len(kept) or kept[place].time > merger.time + SAME_MERGER:
+            kept.insert(place, merger)
+    return kept
 
 
 def shipped_mergers() -> list[Merger]:
-    """The mergers of O1 to O4a, in GPS order, for runs without a network. See mergers.csv."""
+    """The mergers of O1 to O4b, in GPS order, for runs without a network. See mergers.csv."""
     lines = files("dante.gwosc").joinpath("mergers.csv").read_text("utf-8").splitlines()
     _, *rows = csv.reader(line for line in lines if not line.startswith("#"))
     return [Merger(name, float(time), float(uncertainty)) for name, time, uncertainty in rows]

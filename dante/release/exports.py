@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import polars as pl
 
+from dante.gwosc.events import Merger
 from dante.release.coverage import ANALYSED
 
 if TYPE_CHECKING:
@@ -61,18 +62,18 @@ def write_exports(
     events: pl.DataFrame,
     families: pl.DataFrame,
     windows: pl.DataFrame,
-    merger_times: Iterable[float] = (),
+    mergers: Iterable[Merger] = (),
 ) -> None:
     """Write the files of `export_paths` for each family and each detector of `windows`.
 
-    `merger_times` (GPS) also keeps flags off the mergers that left no event.
+    No flag covers the time around one of `mergers`, whether or not an event bears its name.
     """
     from gwpy.segments import DataQualityFlag
 
     for name in (TRIGGERS, SEGMENTS):
         (folder / name).mkdir(exist_ok=True)
     signals = events.filter(_POSSIBLE_SIGNAL).select("tstart", "tend").rows()
-    signals += [(time, time) for time in merger_times]
+    signals += [(time - uncertainty, time + uncertainty) for _, time, uncertainty in mergers]
     protected = _segments((start - SIGNAL_MARGIN, end + SIGNAL_MARGIN) for start, end in signals)
     members = events.sort("time").partition_by("family_id", "ifo", as_dict=True)
 

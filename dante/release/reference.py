@@ -1,12 +1,15 @@
 """The reference: the earlier release that says what is known."""
 
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from dante.errors import DanteError
 from dante.hashing import file_hash
 from dante.profile import Profile
 from dante.release.checksums import MANIFEST
-from dante.release.listing import latest
+from dante.release.listing import latest, versions
 from dante.release.read import Release, open_release, verify
 from dante.release.store import Store
 from dante.strain.plan import Plan
@@ -14,26 +17,24 @@ from dante.strain.plan import Plan
 DEMO_DATASET = "demo"
 
 
-def choose_reference(store: Store, plan: Plan, profile: Profile, named: Path | None) -> Path | None:
-    """`named`, or what the dataset's releases have pinned, or the preceding dataset's latest."""
-    earlier = latest(store.releases / plan.dataset)
-    # Opened in any case, so that a newer DANTE's dataset is refused before the scan.
-    predecessor = open_release(earlier) if earlier else None
-    if named:
-        folder = named
-    elif predecessor:
-        pinned = predecessor.provenance["reference"]
-        if not pinned:
-            return None
-        folder = store.releases / pinned["path"]
-        if not (folder / MANIFEST).is_file() or file_hash(folder / MANIFEST) != pinned["sha256"]:
-            raise DanteError(
-                f"{folder}: the reference of {plan.dataset}, {pinned['name']}, is not there; "
-                "name its folder with --reference"
-            )
-    elif preceding := _preceding(store, plan, profile):
-        folder = preceding
-    else:
+def choose_reference(
+    store: Store,
+    plan: Plan,
+    profile: Profile,
+    named: Path | None,
+    warn: Callable[[str], object] = lambda text: None,
+) -> Path | None:
+    """`named`, or what the dataset's releases have pinned, or the preceding dataset's latest.
+
+    `warn` is told if a pinned reference has to be replaced or dropped.
+    """
+    dataset = store.releases / plan.dataset
+    if earlier := latest(dataset):
+        open_release(earlier)  # in any case, so that a newer DANTE's is refused before the scan
+    folder = named or (
+        _pinned(store, dataset, profile, warn) if earlier else _preceding(store, plan, profile)
+    )
+    if not folder:
         return None
 
     reference = open_release(verify(folder))
@@ -54,6 +55,48 @@ def reference_record(store: Store, folder: Path) -> dict[str, str]:
         "path": str(folder.relative_to(store.releases) if inside else folder),
         "sha256": file_hash(folder / MANIFEST),
     }
+
+
+def _pinned(
+    store: Store, dataset: Path, profile: Profile, warn: Callable[[str], object]
+) -> Path | None:
+    """Find the reference that the dataset last had, or a version of it that can be compared."""
+    pinning = next((each for each in _newest_first(dataset) if each.provenance["reference"]), None)
+    if not pinning:
+        return None
+    pinned = pinning.provenance["reference"]
+    folder: Path = store.releases / pinned["path"]
+    if _comparable(pinning, profile):
+        if not (folder / MANIFEST).is_file() or file_hash(folder / MANIFEST) != pinned["sha256"]:
+            raise DanteError(
+                f"{folder}: the reference of {dataset.name}, {pinned['name']}, is not there; "
+                "name its folder with --reference"
+            )
+        return folder
+
+    outdated = (
+        f"The reference of {dataset.name}, {pinned['name']}, was made with another profile or "
+        "version of the scan"
+    )
+    source = pinned["name"].partition("/")[0]
+    for release in chain(_newest_first(store.releases / source), _newest_first(folder.parent)):
+        if release.provenance["dataset"] == source and _comparable(release, profile):
+            warn(f"{outdated}, so {release.name} takes its place.")
+            return release.path
+    warn(
+        f"{outdated}, so this release has none and calls nothing new. Once {source} is published "
+        f"again, the next run takes that as its reference and scans {dataset.name} again. To scan "
+        f"only once, stop now and run {source} first."
+    )
+    return None
+
+
+def _newest_first(dataset: Path) -> Iterator[Release]:
+    """Open a dataset's releases, and pass over those whose provenance cannot be read."""
+    for version in reversed(versions(dataset)):
+        with suppress(DanteError):
+            if (release := open_release(dataset / version)).provenance:
+                yield release
 
 
 def _preceding(store: Store, plan: Plan, profile: Profile) -> Path | None:

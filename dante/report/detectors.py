@@ -7,9 +7,11 @@ import polars as pl
 from scipy.special import bdtrc
 
 from dante.release.coverage import ANALYSED, seconds, skipped_seconds
+from dante.release.p_values import background_sizes
 from dante.release.read import Release
 from dante.report.chart import Chart
 from dante.report.distributions import score_chart, whitening_chart
+from dante.report.findings import analysed_band, clear_and_faint
 
 TOLERATED_EXCESS = 2
 """Times the false-alarm rate. The reference's threshold is itself an estimate."""
@@ -41,7 +43,11 @@ class Detector:
     """Analysed."""
     skipped: dict[str, float]
     """Seconds by reason."""
+    band: str
     events: int
+    clear: int
+    """The events that score above every quiet window."""
+    faint: int
     threshold: dict[str, Any] | None
     """Its record in `thresholds.json`; None for a detector with no strain to calibrate."""
     shift: NoiseShift | None
@@ -60,13 +66,15 @@ def noise_shift(analysed: pl.DataFrame, false_alarm_rate: float) -> NoiseShift |
 
 
 def _detector(release: Release, ifo: str) -> Detector:
-    windows = release.windows.filter(ifo=ifo)
+    windows, events = release.windows.filter(ifo=ifo), release.events.filter(ifo=ifo)
     analysed, threshold = windows.filter(ANALYSED), release.thresholds.get(ifo)
     return Detector(
         ifo,
         seconds(windows),
         skipped_seconds(windows),
-        int((release.events["ifo"] == ifo).sum()),
+        analysed_band(windows),
+        len(events),
+        *clear_and_faint(events, background_sizes(release)),
         threshold,
         noise_shift(analysed, threshold["false_alarm_rate"]) if threshold else None,
         score_chart(analysed, ifo, threshold["threshold"]) if threshold else None,

@@ -12,6 +12,7 @@ from dante.report.colours import family_colours
 from dante.report.descriptor_map import descriptor_map
 from dante.report.detectors import detectors
 from dante.report.distributions import PARAMETERS, parameter_charts, spectrum_chart
+from dante.report.findings import LINE_HEADINGS, count_lines, line_rows, merger_warning
 from dante.report.pictures import frequency_axis, pictured, view_seconds
 from dante.report.selection import ranking, select
 from dante.report.templating import templates, view_figures
@@ -21,6 +22,7 @@ from dante.report.time_axis import TimeAxis
 REPORT = "report"
 STATUS_ORDER = ("new", "known", "baseline", "noise")
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+LINES_SHOWN = 100
 
 
 def write_report(release: Release) -> None:
@@ -68,7 +70,7 @@ class _Site:
         }
         sections: dict[str, dict[str, Any]] = {
             "style.css": {},
-            "index.html": {},
+            "index.html": {"merger_warning": merger_warning(release)},
             "families.html": {},
             "events.html": {},
             "map.html": {"map": descriptor_map(release, self.colours, self.selection.rows)},
@@ -79,7 +81,12 @@ class _Site:
                 "most_dots": timeline.MOST_DOTS,
             },
             "scores.html": {"sensitivity": release.table("sensitivity").to_dicts()},
-            "quality.html": {"spectra": spectrum_chart(release, self.frequency)},
+            "quality.html": {
+                "spectra": spectrum_chart(release, self.frequency),
+                "line_headings": LINE_HEADINGS,
+                "line_rows": line_rows(release.lines, LINES_SHOWN),
+                "line_count": count_lines(release.lines, LINES_SHOWN),
+            },
             "provenance.html": {"credit": CREDIT},
         }
         for name, own in sections.items():

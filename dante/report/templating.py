@@ -6,9 +6,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dante.release.read import Release
 from dante.report.colours import detector_colour
+from dante.report.findings import CLEAR_AND_FAINT, p_values
 from dante.report.pictures import MAGMA, data_url, fitting_view, view_charts, view_seconds
 from dante.report.reasons import REASONS
-from dante.report.text import counted, duration, figure, file_stem, percent, utc
+from dante.report.text import band, counted, duration, figure, file_stem, percent, utc
 
 
 @cache
@@ -22,9 +23,12 @@ def templates() -> Environment:
         auto_reload=False,
     )
     filters = (counted, data_url, detector_colour, duration, figure, file_stem, fitting_view)
-    environment.filters |= {each.__name__: each for each in (*filters, percent, utc)}
+    environment.filters |= {
+        each.__name__: each for each in (*filters, band, p_values, percent, utc)
+    }
     environment.filters["grouped"] = "{:,}".format
     environment.globals |= {"reasons": REASONS, "saliency_colours": MAGMA}
+    environment.globals["clear_and_faint"] = CLEAR_AND_FAINT
     return environment
 
 

@@ -1,6 +1,7 @@
 """Times, numbers and names as people read them."""
 
 import re
+from decimal import ROUND_UP, Context
 
 import erfa
 
@@ -26,8 +27,17 @@ def figure(value: float | None) -> str:
     return f"{value:,.0f}" if abs(value) >= 10 else f"{value:.2g}"
 
 
+def bound(value: float) -> str:
+    """State an upper limit, such as `< 0.0004`, rounded up to two significant digits."""
+    return f"< {Context(prec=2, rounding=ROUND_UP).create_decimal(f'{value:.9g}').normalize():f}"
+
+
 def percent(share: float | None) -> str:
     return figure(None) if share is None else f"{figure(100 * share)}%"
+
+
+def band(low: float, high: float) -> str:
+    return f"{figure(low)} to {figure(high)} Hz"
 
 
 def duration(seconds: float) -> str:
