@@ -20,14 +20,14 @@ from dante.gwosc.events import distinct, shipped_mergers
 from dante.profile import DEFAULT, Profile
 from dante.release.coverage import require_enough_good_time
 from dante.release.read import Release, open_release
-from dante.release.schema import polars_schema
 from dante.release.shards import all_windows
-from dante.release.tables import event_table, window_table
+from dante.release.tables import event_table, line_table, window_table
 from dante.report.findings import beyond_mergers
 from dante.scanner import Scanner
 from dante.strain.files import Selection
 from dante.strain.folder import LocalSource
 from dante.strain.ingest import read_ahead
+from dante.strain.line import Line
 from dante.strain.plan import make_plan
 
 PathLike = str | os.PathLike[str]
@@ -84,11 +84,13 @@ def scan(
     scanners = {ifo: Scanner(ifo, profile, encoder, made) for ifo, made in calibrations.items()}
     readers = 1 if encoder.device.type == "cpu" else None  # one keeps a CPU busy
     scanned, parts, descriptors = [], [], []
+    lines: dict[str, list[Line]] = {ifo: [] for ifo in plan.detectors}
     with progress.stage("Scanning", sum(shard.science_seconds for shard in plan.shards)) as advance:
         for shard, strain in read_ahead(source, plan, profile.scan, readers):
             findings = scanners[shard.ifo].scan(strain, described=bool(release), on_scanned=advance)
             scanned.append(window_table(shard.ifo, findings.windows))
             parts += findings.events
+            lines[shard.ifo] += findings.lines
             if release:
                 descriptors.append(findings.descriptions["descriptors"])
 
@@ -102,7 +104,7 @@ def scan(
         logger.warning(warning)
     if release:
         events = assign(events, np.concatenate(descriptors)[[row for row, _ in joined]], release)
-    return Scan(events, windows, calibrations, polars_schema("lines").to_frame(), until)
+    return Scan(events, windows, calibrations, line_table(lines), until)
 
 
 def _gaussian_reference(profile: Profile, encoder: Encoder) -> Calibration:

@@ -10,17 +10,17 @@ from torch import Tensor
 
 from dante.detect.score import Background
 from dante.events.bursts import find_bursts
-from dante.events.closeup import Closeup, Values
+from dante.events.closeup import COLUMNS_PER_SECOND, Closeup, Values
 from dante.events.event import Part
 from dante.events.extents import Extent, find_extents, patch_columns
 from dante.events.portraits import Framing
 from dante.events.pulses import LIT
-from dante.events.regions import Region, find_regions
+from dante.events.regions import HIGHEST_ARCH, Region, find_regions
 from dante.profile import JOINING_GAP
 from dante.signal.images import Rendered
 from dante.signal.render import window_in_frame
 from dante.strain.bands import Band
-from dante.strain.spans import Span
+from dante.strain.spans import Span, runs
 
 MARGIN = 2
 """Seconds beyond its ends that a window looks at, so that it cuts events as its neighbours do."""
@@ -30,6 +30,8 @@ NEAREST_TILES = 0.4
 """In the logarithm of frequency: how far at least from a faint event its peak is sought."""
 OWN_PEAK = 20.0
 """The energy that a part's own peak needs, if its loudest tile is spill from elsewhere."""
+FLAT_TOP = 0.75
+"""Seconds for which an arch must keep half its peak's energy, to be timed by its middle."""
 FILTER_SPILL = 0.003
 """The share of a glitch's energy that the whitening filter can put into one tile nearby."""
 
@@ -82,8 +84,10 @@ class Localiser:
         time, energy = closeup.peak(row, column)
         # A window's end is the next one's start. The allowance is coarser than a GPS time's rounding.
         is_tail |= not self.window.start <= time < self.window.end - 1e-6
-        time = min(max(time, span.start), span.end)
         frequency, q = float(closeup.frequencies[row]), float(closeup.qs[row])
+        if frequency < HIGHEST_ARCH and not region.pulse:
+            time = self._middle_of_top(own, row, column) or time
+        time = min(max(time, span.start), span.end)
         # A box shows only roughly how long a faint event lasts, so it may go on in the next window.
         seen = region.span
         if extent.width and not self.window.padded(-JOINING_GAP) & seen == seen:
@@ -125,6 +129,15 @@ class Localiser:
         ):
             return best, int(columns[best]), False
         return loudest, int(columns[loudest]), True
+
+    def _middle_of_top(self, own: NDArray[np.bool_], row: int, column: int) -> float | None:
+        """Give the middle of a flat-topped arch, whose loudest tile may lie anywhere along it."""
+        closeup = self.closeup
+        is_high = own & (closeup.loudest.max(0) > max(closeup.loudest[row, column] / 2, OWN_PEAK))
+        for first, last in runs(is_high, 0, 1, shortest=round(FLAT_TOP * COLUMNS_PER_SECOND)):
+            if first <= column < last:
+                return float(closeup.times[int(first) : int(last)].mean())
+        return None
 
     def _spill(
         self, columns: NDArray[np.intp], own: NDArray[np.bool_], of_neighbours: bool

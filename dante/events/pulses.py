@@ -17,6 +17,10 @@ FLANK = Span(0.15, 0.55)
 """Seconds from its peak, on each side, that show what else is going on."""
 LEAST_CONTRAST = 15.0
 """A pulse's tile over the mean of its louder flank. In quiet noise that is SNR 5.3."""
+TRAIN_SECONDS = 3.0
+"""How far around a stretch of excess power its rows' usual contrast is measured."""
+USUAL_CONTRAST = 4.0
+"""A twentieth of the columns of noise reach this, at most."""
 LEAST_RISE = 5.0
 """The power in a pulse's core over that in its flanks, from a little below its frequency up."""
 BELOW = 1.4
@@ -40,10 +44,13 @@ class Pulse(NamedTuple):
 
 def find_pulses(closeup: Closeup, span: Span) -> list[Pulse]:
     """Find the pulses that peak in `span`, in order of time."""
-    around = closeup.columns(span.padded(FLANK.end))
+    around = closeup.columns(span.padded(TRAIN_SECONDS))
     flanks = np.maximum(np.maximum(*_flanks(closeup.mean[:, around])), 1)
     loudest = closeup.loudest[:, around]
     contrast = loudest / flanks * (closeup.durations <= LONGEST_TILE)[:, None]
+    # Fast scattering is a train of pulses, of which none stands out from the rest.
+    usual = np.quantile(contrast, 0.95, axis=1, keepdims=True)
+    contrast /= np.maximum(usual / USUAL_CONTRAST, 1)
     is_peak = (contrast >= LEAST_CONTRAST) & closeup.inside(span)[around]
     is_peak &= loudest == ndimage.maximum_filter1d(loudest, 5)
     rows, columns = np.nonzero(is_peak)
@@ -57,9 +64,9 @@ def find_pulses(closeup: Closeup, span: Span) -> list[Pulse]:
     while len(rows):
         best = int(contrast[rows, columns].argmax())
         column = columns[best]
-        # Its peak is its loudest tile that is not a storm's, which may lie in the storm's band.
+        # Its peak is its loudest tile that is not a storm's, and may lie in the storm's band.
         near = slice(max(column - 1, 0), column + 2)
-        own = loudest[:, near] * (contrast[:, near] >= min(LIT, contrast[rows[best], column]))
+        own = loudest[:, near] * (contrast[:, near] >= max(LIT, contrast[rows[best], column] / 3))
         row, offset = divmod(int(own.argmax()), own.shape[1])
         place = around.start + near.start + offset
         extent = _extent(closeup, row, place, flanks[:, column])
@@ -117,10 +124,10 @@ def _extent(closeup: Closeup, row: int, column: int, flanks: Map) -> Span:
     energies = closeup.loudest[:, near].max(1) / flanks
     # Tiles of a higher Q, or far below its peak, are longer than the pulse is.
     shortest = closeup.qs == closeup.qs.min()
-    best = int(np.argmax(energies * shortest))
+    best = int(np.argmax(energies / flanks * shortest))  # above a storm, if there is one
     best = best if energies[best] >= min(2 * LIT, energies[row]) else row
     middle = Span(time, time).padded(closeup.durations[best])
     times, tiles = closeup.tiles(best, middle.padded(FLANK.end))
     step = times[1] - times[0]
-    is_lit = tiles > max(LIT / 2 * flanks[best], energies[best] * flanks[best] / 100)
+    is_lit = tiles > flanks[best] * max(LIT / 2, energies[best] / 100)
     return hull([middle, *filter(middle.overlaps, runs(is_lit, times[0] - step / 2, step))])

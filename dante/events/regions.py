@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from dante.events.closeup import COLUMNS_PER_SECOND, Closeup, Values
-from dante.events.pulses import FLANK, Pulse, find_pulses
+from dante.events.pulses import FLANK, HIGHEST_STORM, Pulse, find_pulses
 from dante.strain.spans import Span, hull, runs
 
 SMOOTHING = 0.1
@@ -22,7 +22,7 @@ TILT = 60.0
 """Hertz. Power below this counts for less, which deepens the valleys between arches."""
 FAINTEST_HUMP = 4.0
 """In deviations of noise."""
-HIGHEST_ARCH = 150.0
+HIGHEST_ARCH = 80.0
 """Hertz. Power above this is a sweep's, which dims wherever the detector is less sensitive."""
 ARCH_VALLEY, SWEEP_VALLEY = 0.4, 0.08
 """The share of the fainter hump's power under which a valley parts two events."""
@@ -32,10 +32,16 @@ RINGING_SECONDS = 1.3
 """How far whitening spreads a glitch."""
 RINGING = 0.01
 """The share of a glitch's power that its ringing can have within that time."""
-STORM_SECONDS = 8.0
+LOUD_RINGING = 40.0
+"""In deviations of noise: from here on, ringing always counts toward a pulse's duration."""
+STORM_SECONDS = 6.0
 """How far from a pulse the rest of a storm is sought."""
-STORM_CONTRAST = 24.0
-"""The least contrast of a pulse that is taken out of a storm. In quiet noise that is SNR 7."""
+LONGEST_IN_BAND = 0.12
+"""Seconds. The arches of fast scattering last longer."""
+UNIQUE = 2.5
+"""A longer pulse must have a tile that is this much louder than its row is in the rest of the storm."""
+STORM_CONTRAST = 18.0
+"""The least contrast of a pulse that is taken out of a storm. In quiet noise that is SNR 6."""
 
 
 class Region(NamedTuple):
@@ -56,6 +62,8 @@ class _Profile(NamedTuple):
     """Its deviation in Gaussian noise."""
     frequency: Values
     """Hertz, at the middle of that power."""
+    low_share: float
+    """The share of the excess that lies where scattering does."""
 
 
 class _Hump(NamedTuple):
@@ -106,14 +114,17 @@ def _profile(closeup: Closeup, within: NDArray[np.bool_], holes: list[Span]) -> 
     tiles = np.maximum(seconds / (2 * math.sqrt(math.pi) * closeup.durations[rows]), 1)
     spectrum = np.maximum(spectrum - 1.5 / np.sqrt(tiles), 0)
     weights = spectrum / (1 + spectrum) * np.minimum(frequencies / TILT, 1) ** 2
-    sums = np.stack([weights * hertz, weights * hertz * frequencies]) @ excess
+    sums = np.stack([weights * hertz, weights * hertz * np.log(frequencies)]) @ excess
     if known.any():
         columns = np.arange(len(known))
         sums = np.minimum(sums, [np.interp(columns, columns[known], each[known]) for each in sums])
     power, moment = ndimage.gaussian_filter1d(sums, SMOOTHING * COLUMNS_PER_SECOND)
     blur = 2 * math.sqrt(math.pi) * np.hypot(SMOOTHING, closeup.durations[rows])
     noise = max(math.sqrt(np.sum(weights**2 * hertz / blur)), 1e-9)
-    return _Profile(power, noise, moment / np.maximum(power, noise))
+    middle = np.exp((moment / np.maximum(power, noise)).clip(0, 8))
+    energies = spectrum**2 / (1 + spectrum) * hertz
+    low_share = energies[frequencies < HIGHEST_STORM].sum() / max(energies.sum(), 1e-9)
+    return _Profile(power, noise, middle, float(low_share))
 
 
 def _is_in_storm(closeup: Closeup, pulse: Pulse, pulses: list[Pulse]) -> bool:
@@ -122,15 +133,29 @@ def _is_in_storm(closeup: Closeup, pulse: Pulse, pulses: list[Pulse]) -> bool:
         return False
     offsets = closeup.times - closeup.times[pulse.column]
     near, holes = np.abs(offsets) <= RINGING_SECONDS, [_reach(closeup, each) for each in pulses]
-    power, noise, _ = _profile(closeup, near, holes)
-    here = power[near & ~closeup.inside(*holes)].max(initial=0)
-    far = ~near & (np.abs(offsets) <= STORM_SECONDS) & (power > FAINTEST_HUMP * noise)
+    power, noise, _, low_share = _profile(closeup, near, holes)
+    beside = near & ~closeup.inside(*holes)
+    here = power[beside].max(initial=0)
+    if here <= FAINTEST_HUMP * noise:
+        return False
+    # Scattering is low, and a tone is steady. Anything else is a glitch that has pulses of its own.
+    if low_share < 0.5 and np.quantile(power[beside], 0.3) < here / 2:
+        return False
+    # The top of a fast arch is a pulse too, but it is longer, and the other arches are as loud.
+    around = ~near & (np.abs(offsets) <= STORM_SECONDS)
+    elsewhere, own = closeup.loudest[:, around].max(1, initial=1), closeup.loudest[:, pulse.column]
+    is_broad = closeup.qs[pulse.row] <= closeup.qs[closeup.profile_rows.start]
+    is_unique = (own > UNIQUE * elsewhere)[slice(None) if is_broad else pulse.row].any()
+    if pulse.span.duration > LONGEST_IN_BAND and not is_unique:
+        return False
+    far = around & (power > FAINTEST_HUMP * noise)
     for other in pulses:
         if other is not pulse and other.contrast * RINGING > STORM_CONTRAST:
             far &= np.abs(closeup.times - closeup.times[other.column]) > RINGING_SECONDS
-    before, after = (power[far & side].max(initial=0) for side in (offsets < 0, offsets > 0))
-    # Ringing may last, but it fades and does not come first.
-    return bool(here > FAINTEST_HUMP * noise and (before > here / 5 or after > here / 1.5))
+    # Ringing may last, but it does not come first, and it fades for good.
+    lowest_so_far = np.minimum.accumulate(np.where(offsets > FLANK.end, power, np.inf))
+    is_other = (offsets < 0) | (power > here / 1.5) | (power > 5 * lowest_so_far)
+    return bool((far & is_other & (power > here / 5)).any())
 
 
 def _humps(profile: _Profile, columns: slice) -> list[_Hump]:
@@ -144,7 +169,7 @@ def _humps(profile: _Profile, columns: slice) -> list[_Hump]:
         return left + int(power[left : right + 1].argmin())
 
     def shallowness(left: int, right: int) -> float:
-        is_low = max(profile.frequency[[left, right]]) < HIGHEST_ARCH
+        is_low = min(profile.frequency[[left, right]]) < HIGHEST_ARCH
         limit = (ARCH_VALLEY if is_low else SWEEP_VALLEY) * min(power[[left, right]])
         return float((power[valley(left, right)] + 1.5 * noise) / limit)
 
@@ -206,7 +231,10 @@ def _around(closeup: Closeup, pulses: list[Pulse], extent: Span) -> Span:
     """Narrow `extent` to its pulses, unless there is more to it than them."""
     holes = [_reach(closeup, pulse) for pulse in pulses]
     rest = closeup.inside(extent) & ~closeup.inside(*holes)
-    power, noise, _ = _profile(closeup, rest, holes)
-    if power[rest].max(initial=0) > 1.5 * FAINTEST_HUMP * noise:
+    power, noise, *_ = _profile(closeup, rest, holes)
+    loudest = max(closeup.loudest[pulse.row, pulse.column] for pulse in pulses)
+    # Whitening gives every pulse faint skirts. They count once they are a glitch in themselves.
+    skirts = min(RINGING * loudest / SMOOTHING, LOUD_RINGING * noise)
+    if power[rest].max(initial=0) > max(1.5 * FAINTEST_HUMP * noise, skirts):
         return hull([extent, *(pulse.span for pulse in pulses)])
     return hull([pulse.span for pulse in pulses])

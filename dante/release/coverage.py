@@ -15,6 +15,8 @@ MOST_BAD_DATA = 0.2
 SECONDS = pl.col("end") - pl.col("start")
 ANALYSED = pl.col("status") == "analysed"
 _BAD = pl.col("reason").is_in([limit.name for limit in LIMITS])
+# Strain that cannot be whitened is a failing detector's, whereas a wrong scale is the file's.
+_WRONG = pl.col("reason").is_in([one.name for one in LIMITS if one.statistic != "whitened_rms"])
 _SCIENCE = ANALYSED | _BAD | pl.col("reason").is_in(["edge", "short_stretch", NOISE_STEP])
 
 
@@ -35,7 +37,7 @@ def require_enough_good_time(windows: pl.DataFrame, files: Sequence[StrainFile])
     """
     bad, science, spoilt = 0.0, seconds(windows, _SCIENCE), []
     for (ifo,), own in windows.partition_by("ifo", as_dict=True).items():
-        analysed, failed = _spans(own.filter(ANALYSED)), _spans(own.filter(_BAD))
+        analysed, failed = _spans(own.filter(ANALYSED)), _spans(own.filter(_WRONG))
         unused = [file for file in files if file.ifo == ifo and not _overlap(file.span, analysed)]
         bad += sum(_overlap(span, failed) for span in merge(file.span for file in unused))
         spoilt += unused
@@ -43,7 +45,7 @@ def require_enough_good_time(windows: pl.DataFrame, files: Sequence[StrainFile])
         raise DanteError(
             f"{bad / science:.0%} of science time fails the quality checks, in files without any "
             f"good strain, and the limit is {MOST_BAD_DATA:.0%}: "
-            f"{_culprits(windows.filter(_BAD), spoilt)}"
+            f"{_culprits(windows.filter(_WRONG), spoilt)}"
         )
     if not seconds(windows):
         faults = windows.filter(pl.col("reason") != "no_data")

@@ -27,6 +27,8 @@ TYPICAL_THRESHOLD = 14.0
 """The significance, before any bonus, at which tiles and boxes raise an alarm."""
 SWELL_SECONDS = 0.5
 """The deviation of the Gaussian over which a swell is measured."""
+SWELL_ERROR = 0.03
+"""The scatter of that measurement in half of the full band."""
 LARGEST_SWELL = 1.5
 """In energy. What rises further across the band is a broadband glitch."""
 
@@ -45,9 +47,9 @@ def restlessness(seconds: Tensor, tiling: Tiling) -> Tensor:
     scatter = torch.where(rise < STORMY * fall, (rise + fall) / 2, 0.9 * fall) / ndtri(QUANTILES[2])
     variances = (3 * scatter / middle).square()
     excess = (variances - gaussian_variances).nan_to_num(0)
-    # An excess within its own error is likely none. A real one is rounded up by that error.
+    # An excess near its own error is likely none, and a real one is rounded up.
     error = gaussian_variances * 2 / math.sqrt(seconds.shape[-1])
-    sure = torch.minimum(3 * (excess - error), excess + error / 2).clamp(0, MOST_RESTLESS**2)
+    sure = torch.minimum(4 * (excess - 1.5 * error), excess + error / 2).clamp(0, MOST_RESTLESS**2)
     return (sure @ to_rows).sqrt()
 
 
@@ -84,7 +86,8 @@ def swell(energy: Tensor, hertz: Tensor, heard: Tensor, step: float) -> Tensor:
     excess = (halves @ (energy - 1) * heard[:, None]) @ kernel
     excess /= (halves.sum(2, keepdim=True) * (heard @ kernel)[:, None]).clamp(min=1e-3)
     # A glitch seldom fills the upper half of the band as much as the lower.
-    return 1 + torch.minimum(excess.mean(1), 1.5 * excess.amin(1)).clamp(0, LARGEST_SWELL - 1)
+    in_both = 2 * (excess.amin(1) - SWELL_ERROR)
+    return 1 + torch.minimum(excess.mean(1), in_both).clamp(0, LARGEST_SWELL - 1)
 
 
 def gaussian(offsets: Tensor, deviation: Tensor | float) -> Tensor:

@@ -15,12 +15,11 @@ from scipy import fft, ndimage
 
 from dante.profile import ScanSettings
 from dante.strain.bands import Band
+from dante.strain.floors import FLOOR_BAND
 from dante.strain.spans import runs
 
-SENSITIVE_BAND = Band(100.0, 400.0)
-"""Every detector is within a factor of about five of its best here."""
 EMPTY = 1 / 20
-"""No detector's noise lies this far below its level in the sensitive band."""
+"""No detector's noise lies this far below its level from 100 to 400 Hz."""
 CLIFF = 1 / 10
 """Noise rises toward low frequencies, so a drop this steep at the bottom is a filter's."""
 CLIFF_HERTZ = 6
@@ -45,21 +44,19 @@ class Passband:
     def find(cls, asd: NDArray[np.float64], valid: Band, scan: ScanSettings) -> "Passband":
         """Find it in an amplitude spectrum [frequency], within the detector's `valid` band."""
         hertz = np.arange(len(asd)) / scan.fft_length
-        # The upper quartile still lies in the noise if the strain was low-passed at 175 Hz.
-        level = np.quantile(
-            asd[(hertz >= SENSITIVE_BAND.low) & (hertz < SENSITIVE_BAND.high)], 0.75
-        )
+        sensitive = asd[FLOOR_BAND.start * scan.fft_length : FLOOR_BAND.stop * scan.fft_length]
+        level = np.median(sensitive[sensitive >= np.quantile(sensitive, 0.9) / 100])
         absent = (asd < EMPTY * level) | (hertz < valid.low) | (hertz > valid.high)
         bottom = math.ceil(scan.band[0] * scan.fft_length)
-        if bottom < _first_above_cliff(asd, absent, bottom, scan) < len(asd):
-            absent[: _first_above_cliff(asd, absent, bottom, scan)] = True
+        if (first := _first_above_cliff(asd, absent, bottom, scan)) > bottom:
+            absent[:first] = True
         absent = ndimage.maximum_filter1d(absent, NARROWEST * scan.fft_length + 1, mode="nearest")
         absent = ndimage.minimum_filter1d(absent, NARROWEST * scan.fft_length + 1, mode="nearest")
 
         # What lacks only outside the profile's band, as in every file of GWOSC, is left alone.
         wanted = (hertz >= scan.band[0]) & (hertz <= scan.band[1])
-        for first, last in runs(absent, 0, 1):
-            absent[int(first) : int(last)] = wanted[int(first) : int(last)].any()
+        for run in (slice(*map(int, run)) for run in runs(absent, 0, 1)):
+            absent[run] = wanted[run].any()
         there = hertz[wanted & ~absent]
         if not len(there):  # the quality checks skip such strain
             return cls(Band(*scan.band), np.zeros_like(absent), scan)
@@ -101,5 +98,5 @@ def _first_above_cliff(
 ) -> int:
     """Find the first bin from `bottom` on that holds noise, and not leakage from the bins above."""
     above = sliding_window_view(asd[bottom:], CLIFF_HERTZ * scan.fft_length + 1)
-    there = (first for first in np.flatnonzero(~absent[bottom:][: len(above)]))
+    there = np.flatnonzero(~absent[bottom:][: len(above)])
     return bottom + next((int(n) for n in there if above[n, 0] > CLIFF * np.median(above[n])), 0)

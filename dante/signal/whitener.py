@@ -20,6 +20,8 @@ from dante.strain.spans import Span
 from dante.strain.stretches import Stretch
 from dante.strain.windows import Block
 
+NYQUIST_TAPER = 4.0
+"""Hertz."""
 LINE_REACH = LINE_SECONDS + 8
 """Seconds beyond a block's context in which lines are followed."""
 
@@ -97,6 +99,10 @@ class Whitener:
         # The seismic wall below the band is too steep for a short filter to flatten.
         response = whitening_response(asd, rate, scan.frame, scan.filter_length, scan.band[0] - 1)
         response *= gains / math.sqrt(share)
+        if rate < FULL_RATE:
+            # Upsampling would make a tone of a loud glitch's power at the Nyquist frequency.
+            below = torch.arange(len(response) - 1, -1, -1, device=device) / scan.frame
+            response *= (1 - torch.exp(-(below / NYQUIST_TAPER).square().clamp(max=50))) ** 4
         passed, density = gains.square().float(), FULL_RATE / rate / share
         return cls(block.stretch, scan, start, samples, noise, response, passed, density)
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dante.strain.faults import NOT_FLAT
-from dante.strain.floors import noise_floors
-from dante.strain.spans import Skip, Span, subtract
+from dante.strain.floors import TYPICAL_FLOOR, noise_floors
+from dante.strain.spans import Skip, Span, explain, merge, subtract
 from dante.strain.steps import find_steps
 from dante.strain.stretches import Strain, Stretch
 
@@ -33,9 +33,9 @@ LIMITS = (
 )
 
 Statistics = Mapping[str, NDArray[np.float64]]
-"""Columns by name, with a row for each window."""
+"""Columns by name, with a row for each second or window."""
 Audit = Callable[[Statistics], list[str | None]]
-"""Gives each window the name of the first limit that it breaks, if any."""
+"""Gives each row the name of the first limit that it breaks, if any."""
 
 
 def audit_limits(statistics: Statistics) -> list[str | None]:
@@ -50,30 +50,35 @@ def audit_limits(statistics: Statistics) -> list[str | None]:
     return reasons
 
 
-def quiet_level(levels: NDArray[np.floating], start: float, window: Span) -> float:
-    """The lowest decile of the levels, one a second from GPS `start`, that lie nearest `window`.
-
-    A glitch, however loud, raises only some of the seconds.
-    """
+def nearest_levels(
+    levels: NDArray[np.floating], start: float, window: Span
+) -> NDArray[np.floating]:
+    """Sort the levels, one a second from GPS `start`, that lie nearest `window`."""
     middle = (window.start + window.end) / 2
     first = max(min(round(middle - start - JUDGED_SECONDS / 2), len(levels) - JUDGED_SECONDS), 0)
-    nearest = np.sort(levels[first : first + JUDGED_SECONDS])
+    return np.sort(levels[first : first + JUDGED_SECONDS])
+
+
+def quiet_level(levels: NDArray[np.floating], start: float, window: Span) -> float:
+    """Give the lowest decile of the nearest levels. A glitch, however loud, raises only some."""
+    nearest = nearest_levels(levels, start, window)
     return float(nearest[len(nearest) // 10])
 
 
 def cut_bad_windows(strain: Strain, window: int, audit: Audit) -> Strain:
-    """Turn flat or wrongly scaled windows, and steps in the noise floor, into gaps.
+    """Turn overflows, flat or wrongly scaled windows, and steps in the noise floor into gaps.
 
     They then spoil no neighbour.
     """
+    stretches, skips = [s for s in strain.stretches if s.span.duration < 2], list(strain.skips)
     judged = [(s, noise_floors(s)) for s in strain.stretches if s.span.duration >= 2]
     if not judged:
         return strain
     table = np.concatenate([_statistics(stretch, floors, window) for stretch, floors in judged])
     reasons = iter(audit({"peak_strain": table[:, 0], "noise_floor": table[:, 1]}))
-    stretches, skips = [s for s in strain.stretches if s.span.duration < 2], list(strain.skips)
     for stretch, floors in judged:
-        bad = [Skip(span, why) for span in stretch.span.split(window) if (why := next(reasons))]
+        seconds = [Skip(span, why) for span in stretch.span.split(1) if (why := next(reasons))]
+        bad = explain(merge(skip.span for skip in seconds), seconds)
         for good in subtract(stretch.span, (skip.span for skip in bad)):
             first, last = map(int, good.whole_seconds.shifted(-stretch.span.whole_seconds.start))
             steps = find_steps(floors[first:last], good.whole_seconds.start)
@@ -84,10 +89,17 @@ def cut_bad_windows(strain: Strain, window: int, audit: Audit) -> Strain:
 
 
 def _statistics(stretch: Stretch, floors: NDArray[np.float64], window: int) -> NDArray[np.float64]:
-    """[window, 2]: the largest strain, and the noise floor in strain per root hertz."""
-    rows = []
+    """Give each second's largest strain, and its window's noise floor per root hertz: [second, 2].
+
+    An overflow thus costs only its own seconds, and a lock loss not the window before it.
+    """
+    firsts = [stretch.index(span.start) for span in stretch.span.split(1)]
+    firsts[-1] = min(firsts[-1], len(stretch.samples) - 1)
+    highest, lowest = (each.reduceat(stretch.samples, firsts) for each in (np.maximum, np.minimum))
+    levels: list[float] = []
     for span in stretch.span.split(window):
-        samples = stretch.crop(span).samples
-        peak = max(samples.max(initial=0), -samples.min(initial=0))
-        rows.append((peak, quiet_level(floors, stretch.span.whole_seconds.start, span)))
-    return np.array(rows)
+        start = stretch.span.whole_seconds.start
+        # A few silent seconds are a gate, which is cut out as a step, and make no window flat.
+        usual = min(float(np.median(nearest_levels(floors, start, span))), TYPICAL_FLOOR)
+        levels += [max(quiet_level(floors, start, span), usual)] * len(span.cells(1))
+    return np.column_stack([np.maximum(highest, -lowest), levels])

@@ -24,7 +24,10 @@ def noise_floors(stretch: Stretch) -> NDArray[np.float64]:
             tapered = seconds[batch].astype(np.float32)
             tapered *= _taper(stretch.rate)
             amplitudes = np.sort(np.abs(fft.rfft(tapered)[:, FLOOR_BAND]))
-        floors[batch] = amplitudes[:, amplitudes.shape[1] // 2]
+        # The median is of the bins that hold noise, as the strain may have been low-passed.
+        count = amplitudes.shape[1]
+        empty = (amplitudes < amplitudes[:, [9 * count // 10]] / 100).sum(1)
+        floors[batch] = amplitudes[np.arange(len(empty)), (count + empty) // 2]
     return floors * TYPICAL_FLOOR
 
 

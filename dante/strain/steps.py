@@ -26,7 +26,8 @@ SILENCE = math.log(100)
 def find_steps(floors: NDArray[np.float64], start: float) -> list[Span]:
     """The whole seconds in which `floors`, one a second from GPS `start`, step up or down."""
     if len(floors) <= LASTING:
-        return []
+        silent = floors < np.median(floors) / math.exp(SILENCE) if len(floors) else floors > 0
+        return [span.padded(1) for span in runs(silent, start, 1)]
     level = _lasting_level(np.log(floors))
     change = level[RISE:] - level[:-RISE]
     steps = []
