@@ -13,7 +13,7 @@ from dante.strain.spans import Span
 
 COLUMNS_PER_SECOND = 56
 PROFILE_Q = 11.0
-"""The plane nearest this Q follows power in time: it resolves both an arch's height and its ends."""
+"""The plane nearest this Q follows power in time: it resolves an arch's height and its ends."""
 
 Map = NDArray[np.float32]
 Values = NDArray[np.float64]

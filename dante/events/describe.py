@@ -87,7 +87,7 @@ def _of_portraits(
 
 
 def _whole(framing: Framing, bursts: list[Burst], middle: float) -> Framing:
-    """Widen a framing to the bursts that it meets, in a frame whose `middle` is the event's peak."""
+    """Widen a framing to the bursts that it meets, in a frame with its peak at `middle`."""
     spans = (burst.span.shifted(-middle) for burst in bursts)
     return framing._replace(extent=hull([framing.extent, *filter(framing.extent.overlaps, spans)]))
 

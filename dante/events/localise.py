@@ -32,6 +32,8 @@ OWN_PEAK = 20.0
 """The energy that a part's own peak needs, if its loudest tile is spill from elsewhere."""
 FLAT_TOP = 0.75
 """Seconds for which an arch must keep half its peak's energy, to be timed by its middle."""
+SKIRT_SPILL, SKIRT_SECONDS = 0.1, 0.15
+"""Whitening gives a glitch skirts of up to this share of its energy, which fade in this time."""
 FILTER_SPILL = 0.003
 """The share of a glitch's energy that the whitening filter can put into one tile nearby."""
 
@@ -82,7 +84,7 @@ class Localiser:
         own = own if own.any() else closeup.inside(span)
         row, column, is_tail = self._loudest_tile(region, extent, own)
         time, energy = closeup.peak(row, column)
-        # A window's end is the next one's start. The allowance is coarser than a GPS time's rounding.
+        # A window's end is the next one's start. The allowance covers a GPS time's rounding.
         is_tail |= not self.window.start <= time < self.window.end - 1e-6
         frequency, q = float(closeup.frequencies[row]), float(closeup.qs[row])
         if frequency < HIGHEST_ARCH and not region.pulse:
@@ -90,7 +92,7 @@ class Localiser:
         time = min(max(time, span.start), span.end)
         # A box shows only roughly how long a faint event lasts, so it may go on in the next window.
         seen = region.span
-        if extent.width and not self.window.padded(-JOINING_GAP) & seen == seen:
+        if extent.width and not self.window.padded(-JOINING_GAP).covers(seen):
             seen = seen.padded(JOINING_GAP) & region.room
         return Part(
             self.ifo,
@@ -111,7 +113,7 @@ class Localiser:
     def _loudest_tile(
         self, region: Region, extent: Extent, own: NDArray[np.bool_]
     ) -> tuple[int, int, bool]:
-        """Give the row and column of a part's peak among its `own` columns, and whether it has none."""
+        """Give the row and column of a part's peak in its `own` columns, and if it is a tail."""
         closeup, rows = self.closeup, np.arange(len(self.closeup.qs))
         columns = np.flatnonzero(own)[closeup.loudest[:, own].argmax(1)]
         energies = closeup.loudest[rows, columns]
@@ -149,6 +151,11 @@ class Localiser:
         offsets = np.abs(closeup.times[outside] - times[:, None]) / closeup.durations[:, None]
         shares = np.minimum(1, (4.0 / np.maximum(offsets, 1e-3)) ** 6)
         spill: Values = (closeup.loudest[:, outside] * shares).max(1, initial=0)
+        if of_neighbours:
+            beyond = ~closeup.inside(self.window)
+            gaps = np.abs(closeup.times[beyond] - times[:, None])
+            skirts = closeup.loudest[:, beyond].max(0, initial=0) * np.exp(-gaps / SKIRT_SECONDS)
+            spill = np.maximum(spill, SKIRT_SPILL * skirts.max(1, initial=0))
         for near, energy in self.frame.whiteners[0].spoiled_energies(self.origin):
             inside = (times >= near.start - self.origin) & (times <= near.end - self.origin)
             spill = np.maximum(spill, inside * FILTER_SPILL * energy)
@@ -177,7 +184,7 @@ class Localiser:
         return Framing(
             region.span.shifted(-peak),
             room.shifted(-peak),
-            goes_on=not seen.padded(-JOINING_GAP / 2) & region.span == region.span,
+            goes_on=not seen.padded(-JOINING_GAP / 2).covers(region.span),
             in_storm=part.in_storm,
             crossed_by=tuple(span.shifted(-peak) for span in region.crossed_by),
             top=part.fend,

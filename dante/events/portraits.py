@@ -38,7 +38,7 @@ EVENT = (1, 2, 3)
 """The axes of one event's image."""
 
 
-STORM = Span(0.4, 1.5)
+STORM = Span(0.3, 1.5)
 """Seconds from a short glitch, on each side, that show which rows a storm fills."""
 
 
@@ -122,8 +122,10 @@ def _without_others(
             smooth = torch.nn.functional.avg_pool1d(image, 9, stride=1, padding=4)
             flanks = (times.abs() > STORM.start) & (times.abs() < STORM.end)
             storm, own = (smooth[..., when].amax(-1) for when in (flanks, times.abs() < 0.05))
+            # An arch is highest somewhere between its flanks, so a few rows above count as well.
+            storm = torch.nn.functional.max_pool1d(storm, 9, stride=1, padding=4)
             # Noise alone seldom reaches 6 there, and a glitch that outshines the storm stays.
-            image *= ((storm < 6) | (own > 5 * storm))[..., None]
+            image *= ((storm < 6) | (own.amin(0) > 2 * storm)).all(0)[:, None]
     return energy
 
 

@@ -118,16 +118,20 @@ def _stand_alone(
 
 
 def _extent(closeup: Closeup, row: int, column: int, flanks: Map) -> Span:
-    """Give the time for which a pulse lights the shortest tiles that see it well."""
+    """Give the time for which a pulse keeps a hundredth of its power, as far as noise shows it."""
     time, _ = closeup.peak(row, column)
     near = slice(max(column - 1, 0), column + 2)
-    energies = closeup.loudest[:, near].max(1) / flanks
-    # Tiles of a higher Q, or far below its peak, are longer than the pulse is.
-    shortest = closeup.qs == closeup.qs.min()
-    best = int(np.argmax(energies / flanks * shortest))  # above a storm, if there is one
-    best = best if energies[best] >= min(2 * LIT, energies[row]) else row
-    middle = Span(time, time).padded(closeup.durations[best])
+    contrasts = closeup.loudest[:, near].max(1) / flanks
+    # The lowest Q has the shortest tiles, and those above a storm see the pulse alone.
+    best = int(np.argmax(contrasts / np.maximum(flanks / 3, 1) * (closeup.qs == closeup.qs.min())))
+    best = best if contrasts[best] >= min(2 * LIT, contrasts[row]) else row
+    fall = min(max(contrasts[best] / (0.7 * LIT), 2), 100)
+    middle = Span(time, time).padded(closeup.durations[best] / 2)
     times, tiles = closeup.tiles(best, middle.padded(FLANK.end))
     step = times[1] - times[0]
-    is_lit = tiles > flanks[best] * max(LIT / 2, energies[best] / 100)
-    return hull([middle, *filter(middle.overlaps, runs(is_lit, times[0] - step / 2, step))])
+    lit = runs(tiles > flanks[best] * contrasts[best] / fall, times[0] - step / 2, step)
+    seen = hull([middle, *filter(middle.padded(step).overlaps, lit)])
+    # The tile's own length adds to the pulse's in quadrature.
+    blur = 2 * math.sqrt(2 * math.log(fall)) * closeup.durations[best]
+    excess = seen.duration - math.sqrt(max(seen.duration**2 - blur**2, seen.duration**2 / 3))
+    return hull([middle, seen.padded(-excess / 2)])

@@ -39,7 +39,7 @@ STORM_SECONDS = 6.0
 LONGEST_IN_BAND = 0.12
 """Seconds. The arches of fast scattering last longer."""
 UNIQUE = 2.5
-"""A longer pulse must have a tile that is this much louder than its row is in the rest of the storm."""
+"""A longer pulse needs a tile that is this much louder than its row in the rest of the storm."""
 STORM_CONTRAST = 18.0
 """The least contrast of a pulse that is taken out of a storm. In quiet noise that is SNR 6."""
 
@@ -79,8 +79,11 @@ def find_regions(closeup: Closeup, span: Span) -> list[Region]:
     regions = [Region(pulse.span, closeup.span, pulse) for pulse in on_top]
     crossings = [_reach(closeup, pulse) for pulse in on_top]
 
-    profile = _profile(closeup, closeup.inside(span), crossings)
-    humps = _humps(profile, closeup.columns(span))
+    # A broadband pulse would drown a narrow neighbour in the noise of its own band.
+    whole, rest = closeup.inside(span), ~closeup.inside(*(_reach(closeup, p) for p in pulses))
+    profiles = [_profile(closeup, w, crossings) for w in [whole, whole & rest][: 1 + bool(pulses)]]
+    cuttings = [(_humps(profile, closeup.columns(span)), profile) for profile in profiles]
+    humps, profile = max(cuttings, key=lambda cutting: len(cutting[0]))
     cuts = [float(closeup.times[hump.first]) for hump in humps[1:]]
     rooms = list(map(Span, [closeup.span.start, *cuts], [*cuts, closeup.span.end]))
     for hump, room in zip(humps, rooms, strict=True):
@@ -88,7 +91,7 @@ def find_regions(closeup: Closeup, span: Span) -> list[Region]:
         if len(humps) > 1 or on_top:
             lit = _lit(closeup, profile, hump)
             around_pulse = (crossing.padded(FLANK.end - FLANK.start) for crossing in crossings)
-            if not lit or any(lit & near == lit for near in around_pulse):
+            if not lit or any(near.covers(lit) for near in around_pulse):
                 continue  # nothing is left but the skirts of a pulse
             extent = lit
         own = [p for p in pulses if p.span.overlaps(extent) and not any(p is q for q in on_top)]
@@ -171,7 +174,7 @@ def _humps(profile: _Profile, columns: slice) -> list[_Hump]:
     def shallowness(left: int, right: int) -> float:
         is_low = min(profile.frequency[[left, right]]) < HIGHEST_ARCH
         limit = (ARCH_VALLEY if is_low else SWEEP_VALLEY) * min(power[[left, right]])
-        return float((power[valley(left, right)] + 1.5 * noise) / limit)
+        return float((max(power[valley(left, right)], 0) + 1.5 * noise) / limit)
 
     depths = [shallowness(*pair) for pair in pairwise(tops)]
     while depths and max(depths) >= 1:
@@ -193,7 +196,7 @@ def _humps(profile: _Profile, columns: slice) -> list[_Hump]:
 
 
 def _joins(power: Values, humps: list[_Hump], number: int) -> bool:
-    """Tell whether this hump and the next are one event, being close or a glitch and its ringing."""
+    """Tell whether this hump and the next are one event, as they are close or one rings."""
 
     def middle(hump: _Hump) -> float:
         columns = np.arange(hump.first, hump.last)

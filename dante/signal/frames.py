@@ -92,7 +92,7 @@ class Frames:
 
     @cached_property
     def smooth(self) -> Tensor:
-        """Give the highest Q's mean energy under each pixel of the whole frame: [frame, row, column].
+        """Give the highest Q's mean energy under each pixel of a frame: [frame, row, column].
 
         Noise has a mean of 1, also in the rows that the filter stops.
         """
@@ -113,7 +113,7 @@ class Frames:
         return swell(self.smooth, hertz, heard, self.scan.frame / columns)
 
     def swell_over(self, span: Span, columns: int) -> Tensor:
-        """Sample the swell in `span`, which counts seconds from a frame's start: [frame, column]."""
+        """Sample the swell in `span`, in seconds from a frame's start: [frame, column]."""
         times = np.linspace(*span, 2 * columns + 1)[1::2]
         return self.swell[:, (times / self.scan.frame * self.swell.shape[1]).astype(int).tolist()]
 

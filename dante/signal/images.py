@@ -96,7 +96,7 @@ def live_pixels(
     scan: ScanSettings,
     device: torch.device,
 ) -> Tensor:
-    """Mark the pixels in the tiling, and in each window and its band: [window, channel, row, time]."""
+    """Mark the pixels in the tiling, the window and its band: [window, channel, row, time]."""
     pixels = np.arange(scan.image_size)
     reached = [
         max(reached_pixels(tiling, scan, plane) for plane in channel.planes)

@@ -20,7 +20,7 @@ BAND_WIDTH = 0.4
 QUANTILES = (0.1, 0.5, 0.9)
 """A band's scatter is measured between the outer two, so that a few glitches do not count."""
 STORMY = 2.5
-"""A band that rises this many times as far as it falls holds glitches. Only its fall then counts."""
+"""A band that rises this many times as far as it falls holds glitches, and only its fall counts."""
 MOST_RESTLESS = 0.6
 """The largest relative deviation of a band's power, which is 30% in amplitude."""
 TYPICAL_THRESHOLD = 14.0

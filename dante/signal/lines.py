@@ -148,7 +148,7 @@ def _follow(
 def lines_during(
     span: Span, tracks: list[Track], asd: NDArray[np.float64], band: Band, scan: ScanSettings
 ) -> list[Line]:
-    """List the parts of `tracks` in `span`, and the steady lines that may continue a neighbour's."""
+    """List the parts of `tracks` in `span`, and the steady lines that may continue one."""
     around = ndimage.median_filter(asd, 8 * scan.fft_length + 1)
     peaks = (asd > STEADY_CONTRAST * around) & (asd == ndimage.maximum_filter1d(asd, 5))
     lines = [line for track in tracks if (line := track.during(span))]

@@ -52,7 +52,7 @@ def _filled(
     gain: NDArray[np.float64],
     scan: ScanSettings,
 ) -> Tensor:
-    """Add noise to `white` [window, sample] where it is not `present`, and where `gain` stops it."""
+    """Add noise to `white` [window, sample] where it is not `present` or `gain` stops it."""
     device = white.device
     samples = [np.random.default_rng(int(cell)).standard_normal(white.shape[1]) for cell in cells]
     spectra = torch.fft.rfft(torch.from_numpy(np.stack(samples)).to(device))

@@ -12,7 +12,7 @@ LOUDEST_SAMPLE = 1e5
 
 
 def segment_power(strain: Tensor, rate: int, fft_length: int, overlap: float = 0.5) -> Tensor:
-    """Give Welch's segments in squared strain per hertz: [..., sample] to [..., segment, frequency].
+    """Give Welch's segments in strain squared per Hz: [..., sample] to [..., segment, frequency].
 
     Segments are `fft_length` seconds under a Hann window, and share the fraction `overlap`.
     """

@@ -115,14 +115,14 @@ class Whitener:
         return white.mul_(_envelopes(sound, margin, scan.frame, FULL_RATE, white.device))
 
     def spoiled_energies(self, start: float) -> list[tuple[Span, float]]:
-        """Measure what lies just beyond the analysed ends of the stretch, in the frame from `start`.
+        """Measure what lies just beyond the analysed ends of the stretch, in one frame.
 
         For each such end, give the GPS time into which the filter can spread it, and its energy.
         """
         reach, usable = self.scan.filter_length / 2, self.stretch.span.padded(-self.scan.edge)
         frame = Span(start, start + self.scan.frame)
         beyond = [Span(usable.start - reach, usable.start), Span(usable.end, usable.end + reach)]
-        if not (beyond := [span for span in beyond if span & frame == span]):
+        if not (beyond := [span for span in beyond if frame.covers(span)]):
             return []
         white = self._whitened([start])[0][0]
         parts = (white[slice(*(round((t - start) * FULL_RATE) for t in span))] for span in beyond)

@@ -32,7 +32,7 @@ def scattering(
 
 
 def draw_storm(span: Span, random: Generator) -> Glitch:
-    """Draw a storm that fills `span`: slow, slow with harmonics, or fast. An arch has SNR 10 to 150."""
+    """Draw a slow or a fast storm that fills `span`, with an SNR of 10 to 150 in each arch."""
     top, period, kind = random.uniform(25, 60), random.uniform(3, 9), random.integers(4)
     fast, harmonic = random.uniform(1, 2) * (kind == 0), 0.1 * (kind == 1)
     waveform = scattering(span.duration, top, period, fast, harmonic)
@@ -42,7 +42,7 @@ def draw_storm(span: Span, random: Generator) -> Glitch:
 
 
 def breathing(strain: Stretch, below: float, depth: float, random: Generator) -> Stretch:
-    """Let the noise `below` a frequency (Hz) swell with the microseism, by the RMS share `depth`."""
+    """Let the noise `below` a frequency (Hz) swell with the microseism, by `depth` RMS."""
     count = len(strain.samples)
     hertz = fft.rfftfreq(count, 1 / strain.rate)
     in_microseism = (hertz >= MICROSEISM[0]) & (hertz < MICROSEISM[1])

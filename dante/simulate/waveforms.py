@@ -22,6 +22,19 @@ def sine_gaussian(frequency: float, q: float, phase: float = 0.0) -> Samples:
     return np.exp(-((angle / q) ** 2)) * np.sin(angle + phase)
 
 
+def fitted_glitch(frequency: float, sharpness: float, phase: float) -> Samples:
+    """Give one second around a short glitch whose spectrum is a Gaussian in log frequency.
+
+    This is the model that Bondarescu, Lundgren and Macas (2023) fitted to real blips, tomtes and
+    koi fish. The spectrum peaks at `frequency` (Hz), and `sharpness` is one over its variance.
+    """
+    hertz = fft.rfftfreq(FULL_RATE, 1 / FULL_RATE).clip(1)
+    spectrum = np.exp(1j * phase - sharpness / 2 * np.log(hertz / frequency) ** 2)
+    # The fits hold above 10 Hz, where a sharp edge would ring.
+    pulse = fft.irfft(spectrum * np.clip((hertz - 10) / 8, 0, 1) ** 2)
+    return np.asarray(np.roll(pulse, FULL_RATE // 2) * tukey(FULL_RATE, 0.5))
+
+
 def _progress(seconds: float) -> Samples:
     """From 0 to 1 in `seconds`."""
     return np.linspace(0.0, 1.0, round(seconds * FULL_RATE))

@@ -37,6 +37,9 @@ class Span(NamedTuple):
     def overlaps(self, other: "Span") -> bool:
         return (self & other).duration > 0
 
+    def covers(self, other: "Span") -> bool:
+        return self.start <= other.start and other.end <= self.end
+
     def cells(self, length: float) -> list["Span"]:
         """The whole cells that this span touches, of the grid of multiples of `length`."""
         if not self.duration:

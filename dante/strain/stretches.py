@@ -79,7 +79,7 @@ def read_strain(source: Source, files: Sequence[StrainFile], span: Span) -> Stra
         skips += faults
         better = [other.span for other in stretches]
         for piece in stretch.without([*vetoed, *(fault.span for fault in faults)]):
-            if all(piece.span & other != piece.span for other in better):
+            if not any(other.covers(piece.span) for other in better):
                 stretches.append(_downsample(piece))
                 skips += [Skip(lost, "edge") for lost in subtract(piece.span, [stretches[-1].span])]
     return Strain(sorted(stretches, key=lambda stretch: stretch.start), skips)
