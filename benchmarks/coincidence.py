@@ -13,11 +13,11 @@ import polars as pl
 from scipy.signal import hilbert
 
 from dante import open_release
+from dante.events.event import Event
 from dante.families.coincidence import LONGEST_SLIDE, SLIDE_SHARE, coincidence
 from dante.families.correlation import FREQUENCIES, Clip, Pair, share_band
 from dante.families.observing import read_observing
 from dante.families.sites import light_travel_time
-from dante.release.tables import table_events
 from dante.simulate.files import write_gwosc_file
 from dante.simulate.glitches import Glitch, draw_glitches, simulate
 from dante.simulate.noise import Noise
@@ -68,7 +68,8 @@ def main(folder: Path, seed: int) -> None:
 
     observing, white = read_observing(release), np.asarray(release.array("clips")[:], float)
     clips: dict[str, list[tuple[int, Clip]]] = {"H1": [], "L1": []}
-    for event, row, number in zip(table_events(events), events["row"], events["wave"], strict=True):
+    whole = [Event(*row) for row in events.select(Event.__slots__).iter_rows()]
+    for event, row, number in zip(whole, events["row"], events["wave"], strict=True):
         asd = observing[event.ifo].asd(event.time, FREQUENCIES)
         clips[event.ifo].append((number, Clip(event, white[row], asd)))
     trials = [

@@ -182,6 +182,9 @@ def test_in_o3_no_merger_is_local_and_no_glitch_is_coincident(real_releases, rea
     found = [row for time in mergers["time"] for row in near(events, time)]
     assert len(found) >= 5
     assert all(verdict != "local" and name for _, verdict, name in found)
-    assert set(events.filter(coincidence="coincident")["known_gw"]) == {"GW190521_074359"}
+    assert set(events.filter(coincidence="coincident")["known_gw"]) == {
+        "GW190521_074359",
+        "GW191109_010717",
+    }
     assert events.drop_nulls("known_gw")["frequency"].min() > 30
     assert events.filter(ifo="L1", known_gw="GW190514_065416").is_empty()  # only arches are there

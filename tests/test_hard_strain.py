@@ -105,6 +105,18 @@ def test_a_glitch_and_the_arch_under_it_each_look_as_they_do_alone(scanner, stor
     assert ((arches @ arches.T).mean(1) > (arches @ lone.T).max(1) + 0.2).all()
 
 
+def test_a_blip_on_a_lone_arch_is_an_event_of_its_own(scanner):
+    angle = np.linspace(0, np.pi, 3 * 4096)
+    arch = Glitch("arch", T0 + 20, 50, np.sin(240 * np.cos(angle)) * np.sin(angle))
+    events = whole_events(scan_stretch(scanner, strain(0, 64, [arch, blip(20.3, 20, 300)])))
+    assert [event.frequency for event in events] == pytest.approx([40, 300], rel=0.15)
+
+
+def test_blips_that_are_near_by_chance_make_no_episode(scanner):
+    events = whole_events(scan_stretch(scanner, strain(0, 64, map(blip, (10, 17, 24, 25.5)))))
+    assert [event.episode_id is not None for event in clear(events)] == [False, False, True, True]
+
+
 @pytest.mark.parametrize("snr", [40, 1000])
 def test_harmonics_sweeps_and_ringing_stay_one_event(scanner, snr):
     random = np.random.default_rng(4)
@@ -159,6 +171,21 @@ def test_a_drifting_line_is_one_line_however_shards_cut_it(scanner):
     assert (line.fstart, line.frequency, line.fend) == pytest.approx((170.2, 190.5, 210.8), abs=1)
 
 
+@pytest.mark.parametrize("apart", [2, 3, 5])
+def test_lines_that_lie_close_together_are_each_listed(scanner, apart):
+    data = with_line(strain(0, 192, [blip(60)]), 410, (40, 140), 1e-21)
+    found = scan_stretch(scanner, with_line(data, 410 + apart, (40, 140), 1e-21))
+    assert times(clear(whole_events(found))) == pytest.approx([60], abs=0.01)
+    lines = sorted(line.frequency for line in found.lines if line.changes)
+    assert lines == pytest.approx([410, 410 + apart], abs=0.1)
+
+
+def test_a_line_hides_nothing_at_its_frequency_while_it_is_off(scanner):
+    data = with_line(strain(0, 256, [blip(150, 30, 35, q=30)]), 35, (20, 60), 1e-21)
+    (event,) = whole_events(scan_stretch(scanner, data))
+    assert (event.frequency, event.snr) == pytest.approx((35, 30), rel=0.15)
+
+
 def test_a_release_and_a_scan_list_a_line(run_flow, tmp_path):
     write_series(tmp_path / "in/a.h5", with_line(strain(-100, 100), 410.3, (-50, 30), 1e-21))
     release = dante.open_release(run_flow(tmp_path / "in", tmp_path / "store"))
@@ -202,9 +229,11 @@ def brick_wall(low, high):
         (brick_wall(15, 4096), (15, 1700)),
         (brick_wall(0, 900), (10, 900)),
         (brick_wall(30, 200), (30, 200)),
+        (lambda x: signal.resample_poly(signal.decimate(x, 2, ftype="fir"), 2, 1), (10, 1024)),
+        (lambda x: np.repeat(signal.decimate(x, 4, ftype="fir"), 4), (10, 512)),
         (
             lambda x: signal.resample_poly(signal.decimate(x, 4), 4, 1, window=("kaiser", 14)),
-            (10, 610),
+            (10, 512),
         ),
     ],
 )
@@ -217,6 +246,16 @@ def test_filtered_strain_is_analysed_in_the_band_that_is_there(tmp_path, spoil, 
     assert analysed.select("fstart", "fend").unique().rows() == [pytest.approx(band, rel=0.08)]
     ((time, snr),) = found.events.select("time", "snr").rows()
     assert (time - T0, snr) == (pytest.approx(50, abs=0.01), pytest.approx(25, rel=0.15))
+
+
+@pytest.mark.parametrize(("band", "hertz"), [((0, 80), 50), ((0, 128), 60), ((450, 1700), 700)])
+def test_strain_that_lacks_the_sensitive_band_is_analysed_too(tmp_path, band, hertz):
+    data = strain(0, 64, [blip(30, snr=25, frequency=hertz)])
+    filtered = replace(data, samples=brick_wall(*band)(data.samples))
+    found = dante.scan(write_series(tmp_path / "a.h5", filtered))
+    bands = found.windows.select("fstart", "fend").drop_nulls().unique().rows()
+    assert bands == [pytest.approx((max(band[0], 10), band[1]), abs=2)]
+    assert (found.events["time"] - T0).to_list() == pytest.approx([30], abs=0.01)
 
 
 @pytest.mark.parametrize(("ifo", "band"), [("K1", (30, 1500)), ("G1", (40, 1620))])

@@ -104,15 +104,15 @@ def test_a_large_job_says_its_size_before_it_downloads(gwosc, tmp_path):
 
 def test_only_a_deleted_and_a_damaged_shard_are_fetched_and_scanned(run_flow, gwosc, names, store):
     deleted, damaged, sound = before = shards(store)
-    events = (damaged / "events.parquet").read_bytes()
+    events = (damaged / "parts.parquet").read_bytes()
     shutil.rmtree(deleted)
-    (damaged / "events.parquet").write_bytes(events[::-1])
+    (damaged / "parts.parquet").write_bytes(events[::-1])
     shutil.rmtree(Store(store).downloads)
     run_flow("O4a", store)
     assert gwosc.downloads == dict.fromkeys(names[:2], 1)
     assert shards(store).keys() == before.keys()
     assert shards(store)[sound] == before[sound]
-    assert (damaged / "events.parquet").read_bytes() == events
+    assert (damaged / "parts.parquet").read_bytes() == events
     assert len(list(store.glob("releases/O4a/*"))) == 1
 
 

@@ -22,6 +22,7 @@ from dante.scanner import Scanner
 from dante.signal.images import render
 from dante.signal.paper import coloured, loudest_plane
 from dante.signal.paper_whiten import white_windows
+from dante.signal.whitener import Whitener
 from dante.simulate.noise import Noise
 from dante.strain.files import Selection
 from dante.strain.folder import LocalSource
@@ -77,7 +78,7 @@ def test_images_of_real_strain_are_those_of_the_gwpy_recipe(real_data, name):
     windows = data.span.padded(-4).cells(32)[1:-1]
     assert len(windows) >= 2
     for block in plan_blocks([data], Span(windows[0].start, windows[-1].end), scan):
-        images = coloured(loudest_plane(white_windows(block, scan, CPU), scan))
+        images = coloured(loudest_plane(white_windows(block, Whitener.fit(block, scan, CPU)), scan))
         for span, image in zip(block.windows, images.numpy(), strict=True):
             for ours, theirs in zip(image, recipe(path, span.start), strict=True):
                 assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > 0.99
@@ -99,7 +100,9 @@ def test_tokens_come_back_with_frequency_first(encoder):
 def test_what_short_slow_strain_lacks_looks_like_noise_and_is_masked():
     data = Noise(3).strain(Span(T0 + 3, T0 + 15), 1024)
     (block,) = plan_blocks([data], data.span, PAPER.scan)
-    (energy,) = loudest_plane(white_windows(block, PAPER.scan, CPU), PAPER.scan)
+    (energy,) = loudest_plane(
+        white_windows(block, Whitener.fit(block, PAPER.scan, CPU)), PAPER.scan
+    )
     times, frequencies = (slice(45, 100), slice(110, None)), (slice(0, 180), slice(205, None))
     medians = [float(energy[time, band].median()) for time in times for band in frequencies]
     np.testing.assert_allclose(medians, 1.1, atol=0.2)

@@ -36,7 +36,7 @@ def test_a_boxs_significance_is_minus_the_log_of_its_chance():
 
 def test_what_no_tile_sees_is_found_where_it_is(scanner):
     glitches = [
-        glitch("NoiseBlob", 48, 23),
+        glitch("NoiseBlob", 52, 23),
         glitch("HarmonicComb", 112, 16),
         glitch("Butterfly", 176, 25),
     ]

@@ -10,7 +10,7 @@ from catalogues import write_catalogue
 from helpers import T0
 
 from dante.families.spectrum import spectrum_changes
-from dante.signal.whiten import median_asd
+from dante.signal.whiten import median_asd, segment_power
 from dante.simulate.noise import Line, Noise, restless_noise
 from dante.strain.spans import Span
 
@@ -33,7 +33,9 @@ def release(folder, noises, first_hour=0, seconds=32, rate=4096, ifo="H1"):
     spectra = np.full((len(noises), 4097), np.nan, np.float32)
     for spectrum, noise, start in zip(spectra, noises, starts, strict=True):
         strain = noise.strain(Span(start, start + seconds), rate)
-        spectrum[: rate + 1] = median_asd(torch.from_numpy(strain.samples), rate, 2).numpy()
+        spectrum[: rate + 1] = median_asd(
+            segment_power(torch.from_numpy(strain.samples), rate, 2)
+        ).numpy()
     shards = pl.DataFrame({"ifo": ifo, "start": starts, "end": starts + HOUR})
     windows = shards.with_columns(end=pl.col("start") + seconds, status=pl.lit("analysed"))
     return write_catalogue(folder, shards=shards, windows=windows, spectra=spectra)

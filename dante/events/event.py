@@ -4,12 +4,15 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from dante.profile import JOINING_GAP
 from dante.strain.spans import Span
 
 SHARED_SECONDS = 0.5
 """Two windows see the same event if what each saw of it overlaps by this, or by half of it."""
 EPISODE_PAUSE = 10.0
 """Seconds. Scattering arches recur with the microseism, whose period is shorter."""
+BRIEF, BRIEF_PAUSE = 0.25, 3.0
+"""Seconds. Two events this brief must follow this closely, as blips are common enough by chance."""
 EPISODE_RATIO = 2.5
 """The peak frequencies of an episode's neighbours lie within this factor, as harmonics do."""
 
@@ -61,13 +64,15 @@ def join_parts(parts: Sequence[Part]) -> list[tuple[int, Event]]:
     A tail alone is no event: what it spills from lies in time that was not analysed.
     """
     wholes: list[list[int]] = []
+    under_way: list[list[int]] = []
     for position in sorted(range(len(parts)), key=lambda n: (parts[n].ifo, parts[n].tstart)):
-        # Only a storm and the few glitches on it can be under way at once.
-        recent = (w for w in reversed(wholes[-16:]) if _continues(parts[position], parts[w[-1]]))
-        if whole := next(recent, None):
+        part = parts[position]
+        under_way = [whole for whole in under_way if _may_reach(parts[whole[-1]], part)]
+        if whole := next((w for w in reversed(under_way) if _continues(part, parts[w[-1]])), None):
             whole.append(position)
         else:
             wholes.append([position])
+            under_way.append(wholes[-1])
 
     joined: dict[str, tuple[int, Part]] = {}
     for whole in wholes:
@@ -85,8 +90,12 @@ def join_parts(parts: Sequence[Part]) -> list[tuple[int, Event]]:
     ]
 
 
+def _may_reach(earlier: Part, later: Part) -> bool:
+    return earlier.ifo == later.ifo and later.tstart <= earlier.seen_until + JOINING_GAP
+
+
 def _continues(later: Part, earlier: Part) -> bool:
-    if (later.ifo, later.in_storm) != (earlier.ifo, earlier.in_storm):
+    if later.in_storm != earlier.in_storm:
         return False
     if earlier.seen_until <= earlier.tend and later.seen_from >= later.tstart:
         return False  # neither goes on beyond its window
@@ -107,6 +116,12 @@ def _enclosing(loudest: Part, parts: Sequence[Part]) -> Part:
     )
 
 
+def _is_next_in_train(later: Part, earlier: Part) -> bool:
+    are_brief = max(event.tend - event.tstart for event in (later, earlier)) < BRIEF
+    is_alike = abs(math.log(later.frequency / earlier.frequency)) <= math.log(EPISODE_RATIO)
+    return is_alike and not (are_brief and later.tstart - earlier.tend > BRIEF_PAUSE)
+
+
 def _episodes(events: Sequence[Part]) -> list[str | None]:
     """Name each train of events at like frequencies after its first; a lone event gets None."""
     episodes: list[str | None] = [None] * len(events)
@@ -120,7 +135,7 @@ def _episodes(events: Sequence[Part]) -> list[str | None]:
             if events[other].ifo == event.ifo and event.tstart - events[other].tend <= EPISODE_PAUSE
         ]
         for other in reversed(recent):
-            if abs(math.log(event.frequency / events[other].frequency)) <= math.log(EPISODE_RATIO):
+            if _is_next_in_train(event, events[other]):
                 episodes[number] = episodes[other] = episodes[other] or f"E-{events[other].id}"
                 break
         recent.append(number)

@@ -71,7 +71,7 @@ class Localiser:
         found = []
         for region, extent in regions:
             # An event is not to borrow the score of a louder one in the same window.
-            own = patch_columns([extent.span & region.room], self.scan)
+            own = patch_columns([extent.span & region.span.padded(0.3)], self.scan)
             hidden = patch_columns(lit, self.scan) & ~own
             score = float(scale.score(torch.where(hidden, background.typical, patches)))
             part = self._part(region, extent, score, scale.p_value(score))
@@ -123,6 +123,11 @@ class Localiser:
         elif extent.frequency:
             distances = np.abs(np.log(closeup.frequencies / extent.frequency))
             allowed &= distances < max(2 * extent.width, NEAREST_TILES)
+        if not region.pulse and (energies * allowed).max() < OWN_PEAK:
+            # No tile stands out from noise, so only rows with an excess over all the time count.
+            tiles = np.maximum(own.sum() / COLUMNS_PER_SECOND / closeup.durations / 3.5, 1)
+            excess = np.maximum((closeup.mean[:, own].mean(1) - 1) * np.sqrt(tiles), 0) * allowed
+            allowed &= excess >= 0.6 * excess.max()
         loudest = int(np.argmax(energies * allowed))
         is_own = energies >= self._spill(columns, own, of_neighbours=not region.pulse)
         best = int(np.argmax(energies * (allowed & is_own)))

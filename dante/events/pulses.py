@@ -25,6 +25,8 @@ LEAST_RISE = 5.0
 """The power in a pulse's core over that in its flanks, from a little below its frequency up."""
 BELOW = 1.4
 """That band starts this factor below the pulse, so that a storm further down does not count."""
+ABOVE = 2.0
+"""For a broadband pulse, that band may end this factor above it."""
 HIGHEST_STORM = 100.0
 """Hertz. A narrow pulse must also be alone down to here, or it may be the end of a sweep."""
 LIT = 9.0
@@ -93,10 +95,12 @@ def _stand_alone(
     width = round(2 * FLANK.end * COLUMNS_PER_SECOND)
     steady = ndimage.minimum_filter1d(ndimage.uniform_filter1d(energy, 5), width)
     hertz = closeup.profile_hertz[:, None]
-    above = np.cumsum((hertz * (energy / np.maximum(steady, 1) - 1))[::-1], axis=0)[::-1]
-    core = ndimage.uniform_filter1d(above, 2 * round(CORE * COLUMNS_PER_SECOND) + 1)
-    flank = np.maximum(*_flanks(above))
-    scatter = np.sqrt(np.cumsum(hertz[::-1])[::-1] / FLANK.duration)
+    power = np.pad(hertz * (energy / np.maximum(steady, 1) - 1), ((0, 1), (0, 0)))
+    above, widths = (np.cumsum(each[::-1], axis=0)[::-1] for each in (power, np.append(hertz, 0)))
+    sums = (
+        ndimage.uniform_filter1d(above, 2 * round(CORE * COLUMNS_PER_SECOND) + 1),
+        *_flanks(above),
+    )
 
     # A track is loudest in a narrow tile, and a broadband pulse in a wide one.
     energies, frequencies = closeup.loudest[:, around][:, columns], closeup.frequencies[rows]
@@ -108,12 +112,19 @@ def _stand_alone(
     bottom = np.where(
         narrow > wide, np.minimum(frequencies / BELOW, HIGHEST_STORM), frequencies / BELOW
     )
-    first = np.searchsorted(closeup.frequencies[closeup.profile_rows], bottom).clip(
-        max=len(above) - 1
-    )
+    profile_frequencies = closeup.frequencies[closeup.profile_rows]
+    first = np.searchsorted(profile_frequencies, bottom).clip(max=len(above) - 2)
+
+    def is_alone(last: np.ndarray) -> np.ndarray:
+        """Test the band from the row `first` up to the row before `last`."""
+        core, before, after = (each[first, columns] - each[last, columns] for each in sums)
+        scatter = np.sqrt((widths[first] - widths[last]) / FLANK.duration)
+        return np.asarray(core + scatter > LEAST_RISE * (np.maximum(before, after) - scatter))
+
+    # What is broadband is no sweep, so it may also have something else going on above it.
+    nearby = np.searchsorted(profile_frequencies, ABOVE * frequencies).clip(first + 1)
     return np.asarray(
-        core[first, columns] + scatter[first]
-        > LEAST_RISE * (flank[first, columns] - scatter[first])
+        is_alone(np.full_like(first, len(above) - 1)) | (is_alone(nearby) & (wide > narrow))
     )
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from dante.events.closeup import COLUMNS_PER_SECOND, Closeup, Values
-from dante.events.pulses import FLANK, HIGHEST_STORM, Pulse, find_pulses
+from dante.events.pulses import BELOW, FLANK, HIGHEST_STORM, Pulse, find_pulses
 from dante.strain.spans import Span, hull, runs
 
 SMOOTHING = 0.1
@@ -36,6 +36,10 @@ LOUD_RINGING = 40.0
 """In deviations of noise: from here on, ringing always counts toward a pulse's duration."""
 STORM_SECONDS = 6.0
 """How far from a pulse the rest of a storm is sought."""
+STEADY = 2 / 3
+"""Power that keeps this share of its height has not faded."""
+RECURRING = 5.0
+"""A storm's arches lie within this factor in power, and rise by at least as much from a valley."""
 LONGEST_IN_BAND = 0.12
 """Seconds. The arches of fast scattering last longer."""
 UNIQUE = 2.5
@@ -62,8 +66,8 @@ class _Profile(NamedTuple):
     """Its deviation in Gaussian noise."""
     frequency: Values
     """Hertz, at the middle of that power."""
-    low_share: float
-    """The share of the excess that lies where scattering does."""
+    shares: Values
+    """The share of the excess in each row."""
 
 
 class _Hump(NamedTuple):
@@ -81,8 +85,10 @@ def find_regions(closeup: Closeup, span: Span) -> list[Region]:
 
     # A broadband pulse would drown a narrow neighbour in the noise of its own band.
     whole, rest = closeup.inside(span), ~closeup.inside(*(_reach(closeup, p) for p in pulses))
-    profiles = [_profile(closeup, w, crossings) for w in [whole, whole & rest][: 1 + bool(pulses)]]
-    cuttings = [(_humps(profile, closeup.columns(span)), profile) for profile in profiles]
+    weighed = [whole, whole & rest] if pulses else [whole]
+    profiles = [_profile(closeup, within, crossings) for within in weighed]
+    sharp = [pulse.column for pulse in pulses if pulse.contrast >= 2 * STORM_CONTRAST]
+    cuttings = [(_humps(profile, closeup.columns(span), sharp), profile) for profile in profiles]
     humps, profile = max(cuttings, key=lambda cutting: len(cutting[0]))
     cuts = [float(closeup.times[hump.first]) for hump in humps[1:]]
     rooms = list(map(Span, [closeup.span.start, *cuts], [*cuts, closeup.span.end]))
@@ -126,43 +132,69 @@ def _profile(closeup: Closeup, within: NDArray[np.bool_], holes: list[Span]) -> 
     noise = max(math.sqrt(np.sum(weights**2 * hertz / blur)), 1e-9)
     middle = np.exp((moment / np.maximum(power, noise)).clip(0, 8))
     energies = spectrum**2 / (1 + spectrum) * hertz
-    low_share = energies[frequencies < HIGHEST_STORM].sum() / max(energies.sum(), 1e-9)
-    return _Profile(power, noise, middle, float(low_share))
+    return _Profile(power, noise, middle, energies / max(energies.sum(), 1e-9))
 
 
 def _is_in_storm(closeup: Closeup, pulse: Pulse, pulses: list[Pulse]) -> bool:
-    """Tell whether what surrounds a pulse goes on far from it, and so is not its own ringing."""
+    """Tell whether a pulse lies on scattering or on a tone, and not just on its own ringing."""
     if pulse.contrast < STORM_CONTRAST:
         return False
     offsets = closeup.times - closeup.times[pulse.column]
     near, holes = np.abs(offsets) <= RINGING_SECONDS, [_reach(closeup, each) for each in pulses]
-    power, noise, _, low_share = _profile(closeup, near, holes)
-    beside = near & ~closeup.inside(*holes)
-    here = power[beside].max(initial=0)
-    if here <= FAINTEST_HUMP * noise:
+    far = ~near & (np.abs(offsets) <= STORM_SECONDS)
+    profile, beside = _profile(closeup, near, holes), near & ~closeup.inside(*holes)
+    power, here = profile.power, profile.power[beside].max(initial=0)
+    if here <= FAINTEST_HUMP * profile.noise or _may_be_arch(closeup, pulse, far):
         return False
-    # Scattering is low, and a tone is steady. Anything else is a glitch that has pulses of its own.
-    if low_share < 0.5 and np.quantile(power[beside], 0.3) < here / 2:
+
+    # Scattering lies low, and a tone is steady. Anything else is a glitch with pulses of its own.
+    frequencies = closeup.frequencies[closeup.profile_rows]
+    is_low = profile.shares[frequencies < HIGHEST_STORM].sum() > 0.5
+    is_below = profile.shares[frequencies < closeup.frequencies[pulse.row] / BELOW].sum() > 0.9
+    if not (is_low or is_below or np.quantile(power[beside], 0.3) > here / 2):
         return False
-    # The top of a fast arch is a pulse too, but it is longer, and the other arches are as loud.
-    around = ~near & (np.abs(offsets) <= STORM_SECONDS)
-    elsewhere, own = closeup.loudest[:, around].max(1, initial=1), closeup.loudest[:, pulse.column]
+
+    # Ringing is faint if it comes first. If it follows, it is loudest at once and fades for good.
+    ringing = np.zeros(len(power))
+    for each in pulses:
+        is_reached = np.abs(closeup.times - closeup.times[each.column]) <= RINGING_SECONDS
+        ringing[is_reached] += _ringing_power(closeup, each)
+    fading = np.minimum.accumulate(np.where(offsets > FLANK.start, power, np.inf))
+    is_strong = power > STEADY * here
+    is_arch = (
+        near
+        & (np.abs(offsets) > FLANK.end)
+        & is_strong
+        & ((offsets < 0) | (power > fading / STEADY))
+    )
+    goes_on = (
+        far
+        & (power > here / RECURRING)
+        & ((offsets < 0) | is_strong | (power > RECURRING * fading))
+    )
+    return bool(
+        ((is_arch | goes_on) & (power > np.maximum(FAINTEST_HUMP * profile.noise, ringing))).any()
+    )
+
+
+def _may_be_arch(closeup: Closeup, pulse: Pulse, far: NDArray[np.bool_]) -> bool:
+    """Tell whether a pulse is as long as a fast arch, and no louder than those `far` from it."""
+    is_unique = closeup.loudest[:, pulse.column] > UNIQUE * closeup.loudest[:, far].max(
+        1, initial=1
+    )
     is_broad = closeup.qs[pulse.row] <= closeup.qs[closeup.profile_rows.start]
-    is_unique = (own > UNIQUE * elsewhere)[slice(None) if is_broad else pulse.row].any()
-    if pulse.span.duration > LONGEST_IN_BAND and not is_unique:
-        return False
-    far = around & (power > FAINTEST_HUMP * noise)
-    for other in pulses:
-        if other is not pulse and other.contrast * RINGING > STORM_CONTRAST:
-            far &= np.abs(closeup.times - closeup.times[other.column]) > RINGING_SECONDS
-    # Ringing may last, but it does not come first, and it fades for good.
-    lowest_so_far = np.minimum.accumulate(np.where(offsets > FLANK.end, power, np.inf))
-    is_other = (offsets < 0) | (power > here / 1.5) | (power > 5 * lowest_so_far)
-    return bool((far & is_other & (power > here / 5)).any())
+    return pulse.span.duration > LONGEST_IN_BAND and not (
+        is_unique.any() if is_broad else is_unique[pulse.row]
+    )
 
 
-def _humps(profile: _Profile, columns: slice) -> list[_Hump]:
-    """Cut `columns` at the valleys that part events."""
+def _ringing_power(closeup: Closeup, pulse: Pulse) -> float:
+    """Give the most energy a second that whitening spreads from a pulse into a profile."""
+    return float(RINGING * closeup.loudest[pulse.row, pulse.column] / SMOOTHING)
+
+
+def _humps(profile: _Profile, columns: slice, pulses: list[int]) -> list[_Hump]:
+    """Cut `columns` at the valleys that part events. `pulses` are the columns of clear ones."""
     power, noise = profile.power, profile.noise
     inside = np.arange(columns.start, columns.stop)
     is_top = (power == ndimage.maximum_filter1d(power, 3)) & (power > FAINTEST_HUMP * noise)
@@ -173,7 +205,8 @@ def _humps(profile: _Profile, columns: slice) -> list[_Hump]:
 
     def shallowness(left: int, right: int) -> float:
         is_low = min(profile.frequency[[left, right]]) < HIGHEST_ARCH
-        limit = (ARCH_VALLEY if is_low else SWEEP_VALLEY) * min(power[[left, right]])
+        are_pulses = _is_pulse(left, pulses) and _is_pulse(right, pulses)
+        limit = (ARCH_VALLEY if is_low or are_pulses else SWEEP_VALLEY) * min(power[[left, right]])
         return float((max(power[valley(left, right)], 0) + 1.5 * noise) / limit)
 
     depths = [shallowness(*pair) for pair in pairwise(tops)]
@@ -185,7 +218,7 @@ def _humps(profile: _Profile, columns: slice) -> list[_Hump]:
 
     edges = [columns.start, *(valley(*pair) for pair in pairwise(tops)), columns.stop]
     humps = list(map(_Hump, edges, edges[1:], tops))
-    joined = [_joins(power, humps, number) for number in range(len(humps) - 1)]
+    joined = [_joins(power, humps, number, pulses) for number in range(len(humps) - 1)]
     groups = np.split(np.arange(len(humps)), np.flatnonzero(np.logical_not(joined)) + 1)
     return [
         _Hump(
@@ -195,7 +228,11 @@ def _humps(profile: _Profile, columns: slice) -> list[_Hump]:
     ]
 
 
-def _joins(power: Values, humps: list[_Hump], number: int) -> bool:
+def _is_pulse(top: int, pulses: list[int]) -> bool:
+    return any(abs(top - column) < SMOOTHING * COLUMNS_PER_SECOND for column in pulses)
+
+
+def _joins(power: Values, humps: list[_Hump], number: int, pulses: list[int]) -> bool:
     """Tell whether this hump and the next are one event, as they are close or one rings."""
 
     def middle(hump: _Hump) -> float:
@@ -203,6 +240,8 @@ def _joins(power: Values, humps: list[_Hump], number: int) -> bool:
         return float(np.average(columns, weights=np.maximum(power[columns], 0) ** 2 + 1e-30))
 
     def rings(faint: _Hump, loud: _Hump) -> bool:
+        if _is_pulse(faint.top, pulses):
+            return False
         seconds = abs(faint.top - loud.top) / COLUMNS_PER_SECOND
         # Further away only the tiles' sidelobes are left, which fall as the sixth power.
         share = (
@@ -235,9 +274,8 @@ def _around(closeup: Closeup, pulses: list[Pulse], extent: Span) -> Span:
     holes = [_reach(closeup, pulse) for pulse in pulses]
     rest = closeup.inside(extent) & ~closeup.inside(*holes)
     power, noise, *_ = _profile(closeup, rest, holes)
-    loudest = max(closeup.loudest[pulse.row, pulse.column] for pulse in pulses)
     # Whitening gives every pulse faint skirts. They count once they are a glitch in themselves.
-    skirts = min(RINGING * loudest / SMOOTHING, LOUD_RINGING * noise)
+    skirts = min(max(_ringing_power(closeup, pulse) for pulse in pulses), LOUD_RINGING * noise)
     if power[rest].max(initial=0) > max(1.5 * FAINTEST_HUMP * noise, skirts):
         return hull([extent, *(pulse.span for pulse in pulses)])
     return hull([pulse.span for pulse in pulses])

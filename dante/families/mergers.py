@@ -33,6 +33,8 @@ LONGEST_RINGING = 1.0
 LONG = 1.0
 """Seconds. Only a light binary is seen for longer, and it sweeps an octave, to LONG_TOP or more."""
 LONG_TOP = 100.0
+TRAIN, SHORTEST_ARCH = 3, 0.15
+"""An event in an episode of this many is scattering, if it lasts longer than these seconds."""
 LIGHTEST_INSPIRAL = 3.8
 """Seconds from 100 Hz to the merger of two stars of one solar mass each."""
 
@@ -84,7 +86,11 @@ def known_gw(events: pl.DataFrame, mergers: Iterable[Merger]) -> pl.Series:
 def _is_shaped_like_a_chirp() -> pl.Expr:
     top, is_short = pl.col("fend"), pl.col("tend") - pl.col("tstart") <= LONG
     sweeps = (top >= LONG_TOP) & (top >= 2 * pl.col("fstart"))
-    return pl.col("frequency").is_between(*PEAK_BAND) & (top >= LOWEST_TOP) & (is_short | sweeps)
+    episode = pl.col("episode_id")
+    in_train = episode.is_not_null() & (pl.len().over(episode) >= TRAIN)
+    is_arch = in_train & (pl.col("tend") - pl.col("tstart") > SHORTEST_ARCH)
+    in_band = pl.col("frequency").is_between(*PEAK_BAND) & (top >= LOWEST_TOP)
+    return in_band & (is_short | sweeps) & ~is_arch
 
 
 def _can_merge_between(earliest: float, latest: float) -> pl.Expr:

@@ -27,15 +27,11 @@ def event_table(events: Sequence[Event]) -> pl.DataFrame:
     return table.with_columns(coincidence=pl.lit("unverifiable"))
 
 
-def table_events(table: pl.DataFrame) -> list[Event]:
-    return [Event(*row) for row in table.select(Event.__slots__).iter_rows()]
-
-
 def line_table(parts: Mapping[str, Sequence[Line]]) -> pl.DataFrame:
     """Join each detector's parts, and list the lines that begin, end or drift."""
     lines = ((ifo, line) for ifo in sorted(parts) for line in join_lines(parts[ifo]))
-    rows = [(ifo, *line[:-1]) for ifo, line in lines if line.changes]
-    return pl.DataFrame(rows, polars_schema("lines"), orient="row")
+    rows = [{"ifo": ifo, **line._asdict()} for ifo, line in lines if line.changes]
+    return conform(pl.DataFrame(rows), "lines")
 
 
 def require_table_path(path: Path) -> None:

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from dante.profile import FULL_RATE, ScanSettings
 from dante.signal.levels import allowance, restlessness, swell
+from dante.signal.lines import NOTCH_HERTZ
 from dante.signal.medians import lower_median
 from dante.signal.tiles import Tiling, pool
 from dante.signal.whitener import Whitener
@@ -180,7 +181,11 @@ def transform(
     means, independent = _row_noise(energies, tiling, context, scan)
     # What the filter stops counts as noise that happens to be silent, or its leakage would be loud.
     shares = tiling.shares(torch.stack([whitener.passed for whitener in whiteners])).clamp_(0, 1)
-    means += (1 - shares) * shares.new_tensor([[whitener.density] for whitener in whiteners])
+    densities = shares.new_tensor([[whitener.density] for whitener in whiteners])
+    means += (1 - shares) * densities
+    # A line takes its row's noise with it, which would then look loud while the line is off.
+    emptied = torch.from_numpy(np.array([_emptied_rows(each, tiling) for each in whiteners]))
+    means = torch.maximum(means, densities * emptied.to(means))
 
     seconds = _joined(white, FULL_RATE, scan).unflatten(1, (-1, FULL_RATE))
     whole = slice(math.ceil(context.start), math.floor(context.end))
@@ -233,13 +238,26 @@ def _broadband_rms(seconds: Tensor, whiteners: list[Whitener]) -> NDArray[np.flo
     taper = torch.hann_window(FULL_RATE, device=seconds.device)
     levels = []
     for spectra, whitener in zip(torch.fft.rfft(seconds * taper), whiteners, strict=True):
-        low, high = whitener.noise.passband.band
-        band = slice(
+        passband, per_hertz = whitener.noise.passband, whitener.scan.fft_length
+        low, high = passband.band
+        band = np.arange(
             math.ceil(low), max(int(min(high, 0.45 * whitener.stretch.rate)), int(low) + 2), 2
         )
+        band = band[~passband.absent[band * per_hertz] | (band == band[0])]
         unit = (math.log(2) * taper.square().sum() * whitener.density).sqrt()
         levels.append(lower_median(spectra[..., band].abs()) / unit)
     return torch.stack(levels).cpu().numpy()
+
+
+def _emptied_rows(whitener: Whitener, tiling: Tiling) -> NDArray[np.bool_]:
+    """Mark the rows that reach the frequencies of a subtracted line."""
+    hertz = tiling.row_frequencies
+    reach, marked = 2 * hertz / tiling.row_qs + NOTCH_HERTZ[0], np.zeros(len(hertz), bool)
+    for track in whitener.subtracted:
+        marked |= (hertz + reach > track.frequencies.min()) & (
+            hertz - reach < track.frequencies.max()
+        )
+    return marked
 
 
 def _pooled(

@@ -25,10 +25,10 @@ MOST_RESTLESS = 0.6
 """The largest relative deviation of a band's power, which is 30% in amplitude."""
 TYPICAL_THRESHOLD = 14.0
 """The significance, before any bonus, at which tiles and boxes raise an alarm."""
-SWELL_SECONDS = 0.5
-"""The deviation of the Gaussian over which a swell is measured."""
+SWELL_SECONDS = (0.5, 2.5)
+"""The deviations of the Gaussians over which a swell is measured, and seen to last."""
 SWELL_ERROR = 0.03
-"""The scatter of that measurement in half of the full band."""
+"""The scatter of the first measurement in half of the full band."""
 LARGEST_SWELL = 1.5
 """In energy. What rises further across the band is a broadband glitch."""
 
@@ -49,7 +49,7 @@ def restlessness(seconds: Tensor, tiling: Tiling) -> Tensor:
     excess = (variances - gaussian_variances).nan_to_num(0)
     # An excess near its own error is likely none, and a real one is rounded up.
     error = gaussian_variances * 2 / math.sqrt(seconds.shape[-1])
-    sure = torch.minimum(4 * (excess - 1.5 * error), excess + error / 2).clamp(0, MOST_RESTLESS**2)
+    sure = torch.minimum(5 * (excess - 2 * error), excess + error / 2).clamp(0, MOST_RESTLESS**2)
     return (sure @ to_rows).sqrt()
 
 
@@ -82,12 +82,18 @@ def swell(energy: Tensor, hertz: Tensor, heard: Tensor, step: float) -> Tensor:
     is_upper = hertz.cumsum(1) > hertz.sum(1, keepdim=True) / 2
     halves = torch.stack([hertz * ~is_upper, hertz * is_upper], dim=1)
     times = torch.arange(energy.shape[-1], device=energy.device) * step
-    kernel = gaussian(times[:, None] - times, SWELL_SECONDS)
-    excess = (halves @ (energy - 1) * heard[:, None]) @ kernel
-    excess /= (halves.sum(2, keepdim=True) * (heard @ kernel)[:, None]).clamp(min=1e-3)
-    # A glitch seldom fills the upper half of the band as much as the lower.
-    in_both = 2 * (excess.amin(1) - SWELL_ERROR)
-    return 1 + torch.minimum(excess.mean(1), in_both).clamp(0, LARGEST_SWELL - 1)
+    sums, sizes = halves @ (energy - 1) * heard[:, None], halves.sum(2, keepdim=True)
+
+    def excess(seconds: float) -> Tensor:
+        kernel = gaussian(times[:, None] - times, seconds)
+        return sums @ kernel / (sizes * (heard @ kernel)[:, None]).clamp(min=1e-3)
+
+    now, lasting = (excess(seconds) for seconds in SWELL_SECONDS)
+    # A broadband glitch is brief, and fills the lower half of the band more than the upper.
+    uneven = ((now[:, 0] - now[:, 1]).abs() - 2 * SWELL_ERROR).clamp(min=0)
+    not_glitch = torch.maximum(2 * lasting.amin(1), now.mean(1) - 3 * uneven)
+    in_both = torch.minimum(2 * (now.amin(1) - SWELL_ERROR), not_glitch)
+    return 1 + torch.minimum(now.mean(1), in_both).clamp(0, LARGEST_SWELL - 1)
 
 
 def gaussian(offsets: Tensor, deviation: Tensor | float) -> Tensor:

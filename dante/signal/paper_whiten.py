@@ -34,7 +34,9 @@ def white_windows(block: Block, whitener: Whitener) -> Tensor:
     response *= _highpass(scan.band[0], rate, scan.frame, device) * math.sqrt(rate / FULL_RATE)
     gain = passband.response()
     response *= torch.from_numpy(gain).to(device)
-    frames = replace(whitener, response=response).frames((cells - scan.padding).tolist())
+    frames = replace(whitener, response=response, subtracted=[]).frames(
+        (cells - scan.padding).tolist()
+    )
     white = frames[:, scan.padding * FULL_RATE : (scan.padding + scan.window) * FULL_RATE]
     whole = all(span.duration == scan.window for span in block.windows)
     if whole and rate == FULL_RATE and not passband.absent.any():

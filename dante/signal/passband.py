@@ -5,21 +5,22 @@ the end of each frame.
 """
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import fft, ndimage
+from torch import Tensor
 
 from dante.profile import ScanSettings
 from dante.strain.bands import Band
-from dante.strain.floors import FLOOR_BAND
+from dante.strain.floors import floor_bins
 from dante.strain.spans import runs
 
 EMPTY = 1 / 20
-"""No detector's noise lies this far below its level from 100 to 400 Hz."""
+"""No detector's noise lies this far below its noise floor."""
 CLIFF = 1 / 10
 """Noise rises toward low frequencies, so a drop this steep at the bottom is a filter's."""
 CLIFF_HERTZ = 6
@@ -28,6 +29,29 @@ NARROWEST = 8
 SKIRT = 2.5
 """Hertz that are given up beside a stopped band, for the filter's slope and the spectrum's blur."""
 FILTER_SECONDS = 2
+FORMER_RATES = (256, 512, 1000, 1024, 2000, 2048)
+"""The sample rates from which strain may have been upsampled."""
+MIRRORED = Band(4.0, 24.0)
+"""Hertz on each side of such a rate's Nyquist frequency that are compared."""
+
+
+def former_nyquist(power: Tensor, asd: Tensor, band: Band, fft_length: int) -> float | None:
+    """Give the Nyquist frequency that strain had before it was upsampled, if it is in `band`.
+
+    Above it lies a mirror image of the noise below, which would count twice. `power` holds the
+    Welch segments [segment, frequency] of which `asd` is the median.
+    """
+    offsets = torch.arange(*(round(edge * fft_length) for edge in MIRRORED))
+    rates = [
+        r for r in FORMER_RATES if band.low + MIRRORED.high < r / 2 < band.high - MIRRORED.high
+    ]
+    middles = torch.tensor(rates, dtype=torch.long)[:, None] * fft_length // 2
+    below, above = (
+        power[:, bins] / asd[bins].square() for bins in (middles - offsets, middles + offsets)
+    )
+    # The logarithms of two independent powers lie 1.1 apart in the median.
+    apart = (below / above).log().abs().transpose(0, 1).flatten(1).median(1).values.tolist()
+    return next((rate / 2 for rate, each in zip(rates, apart, strict=True) if each < 0.5), None)
 
 
 @dataclass(frozen=True)
@@ -44,8 +68,7 @@ class Passband:
     def find(cls, asd: NDArray[np.float64], valid: Band, scan: ScanSettings) -> "Passband":
         """Find it in an amplitude spectrum [frequency], within the detector's `valid` band."""
         hertz = np.arange(len(asd)) / scan.fft_length
-        sensitive = asd[FLOOR_BAND.start * scan.fft_length : FLOOR_BAND.stop * scan.fft_length]
-        level = np.median(sensitive[sensitive >= np.quantile(sensitive, 0.9) / 100])
+        level = np.median(asd[floor_bins(asd, scan.fft_length)])
         absent = (asd < EMPTY * level) | (hertz < valid.low) | (hertz > valid.high)
         bottom = math.ceil(scan.band[0] * scan.fft_length)
         if (first := _first_above_cliff(asd, absent, bottom, scan)) > bottom:
@@ -74,8 +97,8 @@ class Passband:
         )
         return np.maximum(asd, np.interp(bins, bins[sound], asd[sound])) if sound.any() else asd
 
-    def response(self, notches: Iterable[Band] = ()) -> NDArray[np.float64]:
-        """Give the gain, from 0 to 1, of a filter that stops the absent bins and `notches`.
+    def response(self) -> NDArray[np.float64]:
+        """Give the gain, from 0 to 1, of a filter that stops the absent bins.
 
         It is sampled as a frame's transform is. The filter is short, as a glitch rings through it.
         """
@@ -84,9 +107,9 @@ class Passband:
             Band(*span) for span in runs(self.absent, -0.5 / scan.fft_length, 1 / scan.fft_length)
         ]
         hertz, gain = np.arange(size + 1) / scan.frame, np.ones(size + 1)
-        if not (stopped := [*empty, *notches]):
+        if not empty:
             return gain
-        for low, high in stopped:
+        for low, high in empty:
             gain[(hertz > low - SKIRT) & (hertz < high + SKIRT)] = 0
         half = FILTER_SECONDS * size // scan.frame
         taper = np.roll(np.pad(np.kaiser(2 * half + 1, 10), (0, 2 * size - 2 * half - 1)), -half)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 import torch
@@ -12,9 +13,8 @@ from torch import Tensor
 
 from dante.profile import FULL_RATE, LINE_SECONDS, ScanSettings
 from dante.signal.lines import Spectrogram, Track, find_tracks, lines_during
-from dante.signal.passband import Passband
+from dante.signal.passband import Passband, former_nyquist
 from dante.signal.whiten import fade, median_asd, segment_power, whiten, whitening_response
-from dante.strain.bands import Band
 from dante.strain.line import Line
 from dante.strain.spans import Span
 from dante.strain.stretches import Stretch
@@ -51,6 +51,8 @@ class Noise:
         asd = median_asd(power[before : before + math.floor(context.duration / hop + 1e-6) - 1])
         spectrum = asd.cpu().numpy()
         passband = Passband.find(spectrum, stretch.valid, scan)
+        if nyquist := former_nyquist(power, asd, passband.band, scan.fft_length):
+            passband = Passband.find(spectrum, stretch.valid._replace(high=nyquist), scan)
         spectrogram = Spectrogram(seen.start + hop * np.arange(1, len(power) + 1), power)
         bridged = torch.from_numpy(passband.bridged(spectrum)).to(asd.device)
         return cls(spectrum, passband, find_tracks(spectrogram, bridged, passband.band, scan))
@@ -63,11 +65,6 @@ class Noise:
     def lines(self, span: Span) -> list[Line]:
         """List the lines that are on in `span`, which is the block's time."""
         return lines_during(span, self.tracks, self.asd, self.passband.band, self.passband.scan)
-
-    def notches(self, span: Span) -> list[Band]:
-        """List the bands that hold a line in `span` which whitening would leave visible."""
-        lines = (track.during(span) for track in self.tracks if track.stands_out)
-        return [Band(line.fstart, line.fend) for line in lines if line]
 
 
 @dataclass(frozen=True)
@@ -85,13 +82,15 @@ class Whitener:
     """The share of power that is let through, in each bin of a frame's transform."""
     density: float
     """The power of whitened noise in a bin that is let through, and so a tile's mean energy."""
+    subtracted: list[Track]
+    """The lines that whitening alone would leave visible."""
 
     @classmethod
     def fit(cls, block: Block, scan: ScanSettings, device: torch.device) -> "Whitener":
         rate = block.stretch.rate
         start, samples = _upload(block, scan, device)
         noise = Noise.measure(block, start, samples, scan)
-        gain = noise.passband.response(noise.notches(block.context.padded(scan.padding)))
+        gain = noise.passband.response()
         share = max(float(np.mean(gain**2)), 1e-3)
         asd, gains = (
             torch.from_numpy(each).to(device) for each in (noise.passband.bridged(noise.asd), gain)
@@ -103,8 +102,9 @@ class Whitener:
             # Upsampling would make a tone of a loud glitch's power at the Nyquist frequency.
             below = torch.arange(len(response) - 1, -1, -1, device=device) / scan.frame
             response *= (1 - torch.exp(-(below / NYQUIST_TAPER).square().clamp(max=50))) ** 4
+        lines = [track for track in noise.tracks if track.stands_out]
         passed, density = gains.square().float(), FULL_RATE / rate / share
-        return cls(block.stretch, scan, start, samples, noise, response, passed, density)
+        return cls(block.stretch, scan, start, samples, noise, response, passed, density, lines)
 
     def frames(self, starts: Sequence[float]) -> Tensor:
         """[frame, sample] at the full rate: white, and zero where strain is absent or spoiled."""
@@ -139,7 +139,10 @@ class Whitener:
         raw -= raw.sum(1, keepdim=True) / counts
         spans = [piece.span.shifted(-start) for piece, start in zip(present, starts, strict=True)]
         raw *= _envelopes(spans, scan.filter_length / 2, scan.frame, rate, device)
-        return whiten(raw, self.response, scan.frame * FULL_RATE), spans
+        white = whiten(raw, self.response, scan.frame * FULL_RATE)
+        for track, (frame, start) in product(self.subtracted, zip(white, starts, strict=True)):
+            track.subtract(frame, start)
+        return white, spans
 
 
 def _upload(block: Block, scan: ScanSettings, device: torch.device) -> tuple[float, Tensor]:

@@ -8,27 +8,49 @@ from scipy import fft
 
 from dante.strain.stretches import Stretch
 
-FLOOR_BAND = slice(100, 400)
-"""Hertz: every detector is sensitive here, and every supported rate reaches it."""
+FLOOR_BANDS = (slice(100, 400), slice(50, 100), slice(400, 1600))
+"""Hertz. Every detector is sensitive in the first. The others serve if that was filtered away."""
+FILTERED = 1 / 30
+"""No detector's noise falls this far within these bands."""
 TYPICAL_FLOOR = 1e-23
 BATCH_SECONDS = 64
+
+
+def floor_bins(amplitudes: NDArray[np.floating], per_hertz: int = 1) -> NDArray[np.intp]:
+    """Choose the bins of an amplitude spectrum [frequency] that show its noise floor."""
+    bands = [
+        np.arange(len(amplitudes))[b.start * per_hertz : b.stop * per_hertz] for b in FLOOR_BANDS
+    ]
+    loudest = max(np.median(amplitudes[bins]) for bins in bands if len(bins))
+    for bins in filter(len, bands):
+        # A filter's edge may lie inside the band, so its upper decile is what counts.
+        if (level := np.quantile(amplitudes[bins], 0.9)) >= FILTERED * loudest:
+            return np.asarray(bins[amplitudes[bins] >= FILTERED * level])
+    return bands[0]
 
 
 def noise_floors(stretch: Stretch) -> NDArray[np.float64]:
     """Strain per root hertz, for each whole GPS second of `stretch`."""
     seconds = stretch.crop(stretch.span.whole_seconds).samples.reshape(-1, stretch.rate)
     floors = np.empty(len(seconds))
+    if not len(seconds):
+        return floors
+    # A filter is the same throughout, so a few seconds show it.
+    some = _amplitudes(seconds[np.linspace(0, len(seconds) - 1, 9).astype(int)], slice(None))
+    bins = floor_bins(np.nan_to_num(np.median(some, axis=0)))
     for first in range(0, len(seconds), BATCH_SECONDS):
         batch = slice(first, first + BATCH_SECONDS)
-        with np.errstate(over="ignore", invalid="ignore"):  # only in what is far from strain
-            tapered = seconds[batch].astype(np.float32)
-            tapered *= _taper(stretch.rate)
-            amplitudes = np.sort(np.abs(fft.rfft(tapered)[:, FLOOR_BAND]))
-        # The median is of the bins that hold noise, as the strain may have been low-passed.
-        count = amplitudes.shape[1]
-        empty = (amplitudes < amplitudes[:, [9 * count // 10]] / 100).sum(1)
-        floors[batch] = amplitudes[np.arange(len(empty)), (count + empty) // 2]
+        floors[batch] = np.sort(_amplitudes(seconds[batch], bins))[:, len(bins) // 2]
     return floors * TYPICAL_FLOOR
+
+
+def _amplitudes(
+    seconds: NDArray[np.float64], bins: slice | NDArray[np.intp]
+) -> NDArray[np.float32]:
+    with np.errstate(over="ignore", invalid="ignore"):  # only in what is far from strain
+        tapered = seconds.astype(np.float32)
+        tapered *= _taper(seconds.shape[1])
+        return np.asarray(np.abs(fft.rfft(tapered)[:, bins]))
 
 
 @cache
