@@ -58,7 +58,7 @@ def events_of(*rows):
     columns = ["tstart", "time", "tend", "fstart", "frequency", "fend", "ifo", "snr"]
     rows = [(*map(float, row[:6]), *(row[6:] or ("H1", 10))) for row in rows]
     table = pl.DataFrame(rows, columns, orient="row")
-    return table.with_columns(pl.col("tstart", "time", "tend") + T0)
+    return table.with_columns(pl.col("tstart", "time", "tend") + T0, episode_id=pl.lit(None, str))
 
 
 CHIRP = (-0.1, -0.02, 0.02, 35, 130, 300)
@@ -86,6 +86,13 @@ SHAPES = {
 def test_only_what_can_be_the_merger_takes_its_name(shape):
     row, is_named = SHAPES[shape]
     assert known_gw(events_of(row), [Merger("A", T0)]).to_list() == ["A" if is_named else None]
+
+
+def test_an_arch_in_a_train_is_no_merger_however_high_its_harmonics_reach():
+    arches = events_of(*((start, start + 1, start + 2, 25, 50, 140) for start in (-8, -5, -2)))
+    assert known_gw(arches, [Merger("A", T0)]).to_list() == [None, None, "A"]
+    train = arches.with_columns(episode_id=pl.lit("E"))
+    assert known_gw(train, [Merger("A", T0)]).to_list() == [None] * 3
 
 
 def test_only_the_best_event_of_each_detector_is_named():

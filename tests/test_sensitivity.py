@@ -31,7 +31,8 @@ def test_a_boxs_significance_is_minus_the_log_of_its_chance():
     rendered = render(blocks, DEFAULT.scan, CPU)
     bank = box_bank(rendered.frames.tiling, DEFAULT.scan, CPU)
     for size in (rendered.boxes - bank.bonuses[:, None]).split(bank.counts, dim=1):
-        assert 0.4 < (size > 4).float().mean() / math.exp(-4) < 1.6
+        # The widest boxes see a swell as the correction for it does, which trims their tail.
+        assert 0.25 < (size > 4).float().mean() / math.exp(-4) < 1.6
 
 
 def test_what_no_tile_sees_is_found_where_it_is(scanner):

@@ -36,6 +36,8 @@ LOUD_RINGING = 40.0
 """In deviations of noise: from here on, ringing always counts toward a pulse's duration."""
 STORM_SECONDS = 6.0
 """How far from a pulse the rest of a storm is sought."""
+TONE_ROWS = 8
+"""A tone and its harmonics fill no more rows than this, and a sweep fills more."""
 STEADY = 2 / 3
 """Power that keeps this share of its height has not faded."""
 RECURRING = 5.0
@@ -150,8 +152,11 @@ def _is_in_storm(closeup: Closeup, pulse: Pulse, pulses: list[Pulse]) -> bool:
     # Scattering lies low, and a tone is steady. Anything else is a glitch with pulses of its own.
     frequencies = closeup.frequencies[closeup.profile_rows]
     is_low = profile.shares[frequencies < HIGHEST_STORM].sum() > 0.5
-    is_below = profile.shares[frequencies < closeup.frequencies[pulse.row] / BELOW].sum() > 0.9
-    if not (is_low or is_below or np.quantile(power[beside], 0.3) > here / 2):
+    under = min(closeup.frequencies[pulse.row] / BELOW, 2 * HIGHEST_STORM)
+    is_below = profile.shares[frequencies < under].sum() > 0.9
+    is_steady = np.quantile(power[beside], 0.3) > here / 2
+    is_tone = is_steady and np.sum(profile.shares**2) > 1 / TONE_ROWS
+    if not (is_low or is_below or is_tone):
         return False
 
     # Ringing is faint if it comes first. If it follows, it is loudest at once and fades for good.
