@@ -14,15 +14,15 @@ import numpy as np
 import polars as pl
 import zarr
 
-from dante.families.coincidence import coincidence
-from dante.families.labels import apply_labels
-from dante.families.mergers import known_gw
-from dante.families.spectrum import spectrum_changes
-from dante.gwosc.events import shipped_mergers
+from dante.annotate.coincidence import coincidence
+from dante.annotate.labels import apply_labels
+from dante.annotate.mergers import known_gw
+from dante.annotate.spectrum_changes import spectrum_changes
 from dante.release.arrays import ARRAYS, open_array, write_array
 from dante.release.exports import write_exports
 from dante.release.read import Release
 from dante.release.schema import conform
+from dante.sources.mergers import shipped_mergers
 
 START, EVENTS, SHARDS, FAMILIES = 1_368_195_072, 1_000_000, 8000, 40
 

@@ -13,11 +13,11 @@ import polars as pl
 from scipy.signal import hilbert
 
 from dante import open_release
+from dante.annotate.coincidence import LONGEST_SLIDE, SLIDE_SHARE, coincidence
+from dante.annotate.correlation import FREQUENCIES, Clip, Pair, share_band
+from dante.annotate.observing import read_observing
+from dante.annotate.sites import light_travel_time
 from dante.events.event import Event
-from dante.families.coincidence import LONGEST_SLIDE, SLIDE_SHARE, coincidence
-from dante.families.correlation import FREQUENCIES, Clip, Pair, share_band
-from dante.families.observing import read_observing
-from dante.families.sites import light_travel_time
 from dante.simulate.files import write_gwosc_file
 from dante.simulate.glitches import Glitch, draw_glitches, simulate
 from dante.simulate.noise import Noise

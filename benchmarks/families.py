@@ -11,9 +11,9 @@ from simulated import START, dante_run, write_source
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 import dante
-from dante.families.catalogue import History, Sorted, find_families
-from dante.families.interpret import clear_of_noise
+from dante.families.find import FamilyTables, History, find_families
 from dante.families.novelty import Knowledge
+from dante.pipeline.interpret import clear_of_noise
 from dante.profile import DEFAULT
 from dante.simulate.glitches import Glitch, draw_glitches
 from dante.simulate.noise import Noise, restless_noise
@@ -62,7 +62,7 @@ class Trial:
     def ari(self, above=0.0):
         return adjusted_rand_score(*zip(*self.families(above), strict=True))
 
-    def sort(self, rows, knowledge=None) -> Sorted:
+    def sort(self, rows, knowledge=None) -> FamilyTables:
         """The families of some of the events, as `dante run` would find them."""
         parts = self.release.events[rows], self.descriptors[rows], self.clear[rows]
         return find_families(
@@ -97,7 +97,7 @@ def uneven_glitches(seed):
     return [Glitch(n, t, s, SHAPES[n](random)) for n, t, s in zip(names, times, snrs, strict=True)]
 
 
-def new_families(found: Sorted) -> list[np.ndarray]:
+def new_families(found: FamilyTables) -> list[np.ndarray]:
     """Which events are in each new family."""
     ids = found.families.filter(status="new")["family_id"]
     return [

@@ -13,10 +13,9 @@ import torch
 from sklearn.cluster import MiniBatchKMeans
 from torch import Tensor
 
-from dante.detect.embed import embed
 from dante.detect.encoder import TOKEN_SIZE, Encoder, choose_device
 from dante.detect.gaussian import simulated_blocks
-from dante.detect.index import build_index, patch_scores
+from dante.detect.index import build_index, embed, patch_scores
 from dante.profile import DEFAULT
 from dante.signal.images import render
 

@@ -6,7 +6,7 @@ import time
 import numpy as np
 import polars as pl
 
-from dante.families.catalogue import History, Sorted, find_families
+from dante.families.find import FamilyTables, History, find_families
 from dante.families.novelty import Knowledge
 from dante.profile import DEFAULT
 from dante.release.schema import conform
@@ -18,7 +18,7 @@ AXES = RANDOM.standard_normal((SHAPES, FREEDOMS, FEATURES), np.float32)
 SCATTER = RANDOM.standard_normal((50_000, FEATURES), np.float32)
 
 
-def sort(sizes: list[int], history: History) -> tuple[Sorted, np.ndarray, np.ndarray]:
+def sort(sizes: list[int], history: History) -> tuple[FamilyTables, np.ndarray, np.ndarray]:
     """Families for `sizes[n]` events of shape n, with their shapes and descriptors."""
     shapes = RANDOM.permutation(np.repeat(range(len(sizes)), sizes))
     descriptors = np.empty((len(shapes), FEATURES), np.float16)

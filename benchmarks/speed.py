@@ -18,8 +18,8 @@ from dante.profile import NAMED
 from dante.simulate.glitches import draw_glitches
 from dante.simulate.noise import restless_noise
 from dante.simulate.waveforms import SHAPES
+from dante.sources.folder import LocalSource
 from dante.strain.files import Selection
-from dante.strain.folder import LocalSource
 from dante.strain.ingest import read_ahead
 from dante.strain.plan import SHARD_SECONDS, make_plan
 from dante.strain.spans import Span

@@ -15,7 +15,7 @@ import torch
 STAGES = {
     "read and inflate": ["dante.strain.ingest.read_strain"],
     "quality checks": ["dante.strain.ingest.cut_bad_windows", "dante.signal.frames._broadband_rms"],
-    "whiten": ["dante.signal.whitener.Whitener.fit", "dante.signal.whitener.Whitener.frames"],
+    "whiten": ["dante.signal.whiten.Whitener.fit", "dante.signal.whiten.Whitener.frames"],
     "Q tiles": ["dante.signal.tiles.Tiling.energies"],
     "render and boxes": ["dante.scanner.render"],
     "encode": ["dante.detect.encoder.Encoder._encode"],

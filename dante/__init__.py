@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from dante.api import Scan, scan
     from dante.errors import DanteError
     from dante.profile_file import load_profile
-    from dante.release.download import download
     from dante.release.read import Release, open_release, verify
+    from dante.transfer.download import download
 
 __all__ = [
     "DanteError",
@@ -29,7 +29,7 @@ _MODULES = {
     "DanteError": "errors",
     "Release": "release.read",
     "Scan": "api",
-    "download": "release.download",
+    "download": "transfer.download",
     "load_profile": "profile_file",
     "open_release": "release.read",
     "scan": "api",

@@ -9,25 +9,25 @@ import numpy as np
 import polars as pl
 
 from dante import progress
+from dante.annotate.mergers import known_gw, listed_until, read_mergers
 from dante.detect.calibration import Calibration
 from dante.detect.encoder import Encoder, choose_device
 from dante.detect.gaussian import shipped_reference, simulate_reference
 from dante.errors import DanteError
 from dante.events.event import join_parts
-from dante.families.catalogue import assign
-from dante.families.mergers import known_gw, listed_until, read_mergers
-from dante.gwosc.events import distinct, shipped_mergers
+from dante.families.find import assign
 from dante.profile import DEFAULT, Profile
 from dante.release.coverage import require_enough_good_time
 from dante.release.read import Release, open_release
-from dante.release.shards import all_windows
 from dante.release.tables import event_table, line_table, window_table
 from dante.report.findings import beyond_mergers
 from dante.scanner import Scanner
+from dante.sources.folder import LocalSource
+from dante.sources.mergers import distinct, shipped_mergers
+from dante.store.shards import all_windows
 from dante.strain.files import Selection
-from dante.strain.folder import LocalSource
 from dante.strain.ingest import read_ahead
-from dante.strain.line import Line
+from dante.strain.lines import Line
 from dante.strain.plan import make_plan
 
 PathLike = str | os.PathLike[str]

@@ -1,10 +1,12 @@
 """The scan: from one shard's files to scored windows and described events."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from itertools import compress
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -12,23 +14,55 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dante.detect.calibration import Calibration
-from dante.detect.embed import Embedded, embed
 from dante.detect.encoder import Encoder
+from dante.detect.index import Embedded, embed
 from dante.detect.score import Scorer
-from dante.detect.workers import side_by_side
-from dante.events.candidate import Candidates
 from dante.events.describe import Descriptions, describe, no_descriptions
 from dante.events.event import Part
 from dante.events.localise import Localiser
 from dante.events.portraits import Framing
+from dante.paper.candidates import Candidates
 from dante.profile import FULL_RATE, Profile
 from dante.signal.frames import batches
 from dante.signal.images import Rendered, render
-from dante.strain.checks import Audit, audit_limits
 from dante.strain.ingest import ShardStrain
-from dante.strain.line import Line, join_lines
+from dante.strain.lines import Line, join_lines
+from dante.strain.quality import Audit, audit_limits
 from dante.strain.spans import Span, hull
 from dante.strain.windows import Block, Window
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MOST_WORKERS = 4
+"""Each holds a batch's tiles, about 400 MB."""
+
+
+def side_by_side(
+    function: Callable[[Item], Result], items: Sequence[Item], device: torch.device
+) -> Iterator[Result]:
+    """The results in order. A GPU takes one item at a time."""
+    threads = torch.get_num_threads()
+    if device.type != "cpu" or threads == 1 or not items:
+        yield from map(function, items)
+        return
+    workers = min(threads, MOST_WORKERS)
+
+    def with_its_share(item: Item) -> Result:
+        torch.get_num_threads()  # or torch would reset this thread's number at its first use
+        torch.set_num_threads(math.ceil(threads / min(workers, len(items))))
+        return function(item)
+
+    try:
+        yield from _pool(workers).map(with_its_share, items)
+    finally:
+        torch.set_num_threads(threads)  # threads that start later inherit the last setting
+
+
+@cache
+def _pool(workers: int) -> ThreadPoolExecutor:
+    """The same threads each time, as the C library keeps a heap for each that has held a batch."""
+    return ThreadPoolExecutor(workers, "scan")
 
 
 @dataclass

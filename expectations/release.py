@@ -12,8 +12,8 @@ from dante.expectations.validate import Suite, failures
 from dante.release.arrays import blocks
 from dante.release.coverage import ANALYSED, SECONDS
 from dante.release.read import Release
-from dante.release.shards import EVENT_ARRAYS
 from dante.report.text import counted
+from dante.store.shards import EVENT_ARRAYS
 from dante.strain.files import StrainFile
 
 ROWS_NAMED = 3

@@ -5,7 +5,7 @@ from great_expectations.expectations import ExpectColumnValuesToBeBetween
 from numpy.typing import NDArray
 
 from dante.expectations.validate import Suite, failures
-from dante.strain.checks import LIMITS, Statistics
+from dante.strain.quality import LIMITS, Statistics
 
 NONE_YET = (np.inf, -np.inf)
 

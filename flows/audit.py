@@ -6,11 +6,11 @@ from prefect import flow, task
 from prefect.artifacts import create_markdown_artifact
 
 from dante.errors import DanteError
+from dante.pipeline.request import StoreFolder
 from dante.release.checksums import problems
 from dante.release.listing import versions
-from dante.release.store import Store
-from dante.tasks import markdown
-from dante.tasks.request import StoreFolder
+from dante.report import markdown
+from dante.store.store import Store
 from dante.tasks.retries import PERSISTENT
 
 PROBLEMS_NAMED = 5

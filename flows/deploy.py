@@ -1,6 +1,7 @@
-"""Setting up the service on a Prefect server, from prefect.yaml."""
+"""Setting up the service on a Prefect server: its work pools, and the flows in prefect.yaml."""
 
 import inspect
+import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,19 +15,71 @@ import httpx
 import yaml
 from prefect import Flow, get_client
 from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas.actions import DeploymentScheduleCreate
+from prefect.client.schemas.actions import DeploymentScheduleCreate, WorkPoolCreate, WorkPoolUpdate
 from prefect.client.schemas.objects import ConcurrencyOptions
 from prefect.exceptions import ObjectNotFound
 from prefect.flows import load_flow_from_entrypoint
 from prefect.settings import get_current_settings
 from prefect.utilities.callables import parameter_schema
+from prefect.workers.process import ProcessWorker
 
 from dante.errors import DanteError
 from dante.flows.automations import crash_silent_runs, find_notification_block, notify_of_failures
-from dante.flows.pools import ensure_pools
+from dante.flows.local import NO_TELEMETRY
 
+CPU_POOL = "dante-cpu"
+GPU_POOL = "dante-gpu"
+FIRST_GPU_JOBS = 1
+"""A job fills a device alone."""
 FIRST_DEVICE = "cuda"
 """Not `auto`, so that a worker which has lost its GPU fails, and does not crawl."""
+
+
+def ensure_pools(
+    client: SyncPrefectClient, gpu_type: str | None, template: Path | None, gpu_jobs: int | None
+) -> None:
+    """Make the pools that are missing. What is given as None stays as it is."""
+    existing = {pool.name: pool.type for pool in client.read_work_pools()}
+    kind = gpu_type or existing.get(GPU_POOL, "process")
+    if kind != existing.get(GPU_POOL, kind):
+        raise DanteError(
+            f"{GPU_POOL} is a {existing[GPU_POOL]} pool, and Prefect cannot change that; "
+            f"remove it with `prefect work-pool delete {GPU_POOL}`, and deploy again"
+        )
+    given: dict[str, Any] = {}
+    if template:
+        given["base_job_template"] = _read_template(template)
+    if gpu_jobs:
+        given["concurrency_limit"] = gpu_jobs
+
+    if GPU_POOL in existing:
+        client.update_work_pool(GPU_POOL, WorkPoolUpdate(**given))
+    elif kind == "process" or template:
+        given.setdefault("base_job_template", _process_template())
+        given.setdefault("concurrency_limit", FIRST_GPU_JOBS)
+        client.create_work_pool(WorkPoolCreate(name=GPU_POOL, type=kind, **given))
+    else:
+        raise DanteError(f"a {kind} pool gets its GPU and the store from --gpu-job-template")
+    if CPU_POOL not in existing:
+        client.create_work_pool(
+            WorkPoolCreate(name=CPU_POOL, type="process", base_job_template=_process_template())
+        )
+
+
+def _process_template() -> dict[str, Any]:
+    template = ProcessWorker.get_default_base_job_template()
+    template["variables"]["properties"]["env"]["default"] = NO_TELEMETRY
+    return template
+
+
+def _read_template(path: Path) -> dict[str, Any]:
+    try:
+        template = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise DanteError(f"{path}: not JSON ({error})") from error
+    if not isinstance(template, dict) or not {"job_configuration", "variables"} <= template.keys():
+        raise DanteError(f"{path}: not a base job template, with job_configuration and variables")
+    return template
 
 
 @dataclass(frozen=True)

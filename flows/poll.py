@@ -7,13 +7,13 @@ from prefect import flow
 from prefect.artifacts import create_markdown_artifact
 
 from dante.errors import DanteError
+from dante.pipeline.request import About, Destination, StoreFolder
+from dante.pipeline.survey import followed_runs, survey
 from dante.release.listing import latest
-from dante.release.store import Store
-from dante.tasks import markdown
+from dante.report import markdown
+from dante.store.store import Store
+from dante.tasks.catalogue import mirror_releases
 from dante.tasks.launch import launch_release, release_under_way
-from dante.tasks.mirror import mirror_releases
-from dante.tasks.request import About, Destination, StoreFolder
-from dante.tasks.survey import followed_runs, survey
 
 
 @flow(name="dante-poll")

@@ -16,7 +16,7 @@ deployments:
     work_pool: {name: dante-cpu}
 
   - name: embed
-    entrypoint: dante.flows.embed.embed
+    entrypoint: dante.flows.scan.embed
     work_pool: {name: dante-gpu}
 
   - name: audit

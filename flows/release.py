@@ -6,13 +6,12 @@ from prefect import flow
 from prefect.runtime import deployment, flow_run
 
 from dante import progress
-from dante.flows.embed import embed_here, embed_on_gpu_pool
+from dante.flows.scan import embed_here, embed_on_gpu_pool
+from dante.pipeline.job import Job
+from dante.pipeline.request import Request, takes_fields_of
 from dante.tasks.artifacts import show_release
-from dante.tasks.catalogue import build_catalogue, check, publish_release
-from dante.tasks.job import Job
-from dante.tasks.mirror import mirror_releases
+from dante.tasks.catalogue import build_catalogue, check, mirror_releases, publish_release
 from dante.tasks.plan import close_plan, freeze_plan
-from dante.tasks.request import Request, takes_fields_of
 
 
 @flow(name="dante-release")

@@ -18,8 +18,9 @@ from prefect.cache_policies import NO_CACHE
 
 from dante import progress
 from dante.release.coverage import seconds, skipped_seconds
-from dante.release.p_values import background_sizes
 from dante.release.read import Release
+from dante.release.tables import background_sizes
+from dante.report import markdown
 from dante.report.findings import (
     CLEAR_AND_FAINT,
     GAUSSIAN,
@@ -30,7 +31,6 @@ from dante.report.findings import (
     line_rows,
     merger_warning,
 )
-from dante.tasks import markdown
 
 LINES_SHOWN = 20
 

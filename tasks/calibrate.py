@@ -8,16 +8,16 @@ from prefect import get_run_logger, task
 
 from dante import progress
 from dante.detect.calibration import Calibration
-from dante.detect.labelled import LabelledIndex
 from dante.expectations.strain import audit_windows
 from dante.hashing import value_hash
-from dante.release.calibrations import Basis
+from dante.paper.labelled import LabelledIndex
+from dante.pipeline.job import Job, computing
+from dante.pipeline.labelled import labelled_index
+from dante.store.calibrations import Basis
 from dante.strain.ingest import ingest
 from dante.strain.plan import Plan, Shard, spread
 from dante.strain.spans import Span
 from dante.strain.windows import Block
-from dante.tasks.job import Job, computing
-from dante.tasks.labelled import labelled_index
 from dante.tasks.plan import read_plan
 from dante.tasks.retries import PERSISTENT
 
@@ -88,7 +88,7 @@ def _native(job: Job, plan: Plan, ifo: str, labelled: LabelledIndex | None) -> C
 
 def partners_transients(job: Job, plan: Plan, ifo: str) -> Callable[[Block], list[Span]]:
     """For anti-coincidence: the windows around a block in which another detector is not quiet."""
-    from dante.detect.quiet import loud_windows
+    from dante.detect.calibrate import loud_windows
 
     wanted = job.profile.calibration.anti_coincidence
     partners = [shard for shard in plan.shards if wanted and shard.ifo != ifo]

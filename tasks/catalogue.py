@@ -7,14 +7,13 @@ import polars as pl
 from prefect import get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 
+from dante.annotate.mergers import listed_until
 from dante.detect.calibration import Calibration
 from dante.expectations.release import check_catalogue
-from dante.families.interpret import Outside, interpret
-from dante.families.mergers import listed_until
 from dante.families.novelty import novelty_floor
-from dante.gwosc.events import Merger, distinct, fetch_mergers, shipped_mergers
-from dante.gwosc.source import GwoscSource
 from dante.hashing import file_hash, value_hash
+from dante.pipeline.interpret import ExternalInputs, interpret
+from dante.pipeline.job import Job
 from dante.release.checksums import problems
 from dante.release.coverage import require_enough_good_time
 from dante.release.exports import write_exports
@@ -24,11 +23,13 @@ from dante.release.publish import publish, write_record
 from dante.release.read import INDEXES, LINEAGE, THRESHOLDS, Release
 from dante.release.reference import reference_record
 from dante.release.schema import FORMAT_VERSION
-from dante.release.shards import FinishedShards
 from dante.report.site import write_report
+from dante.sources.gwosc import GwoscSource
+from dante.sources.mergers import Merger, distinct, fetch_mergers, shipped_mergers
+from dante.store.shards import FinishedShards
+from dante.store.store import Store
 from dante.strain.plan import Plan
 from dante.strain.spans import Span
-from dante.tasks.job import Job
 from dante.tasks.plan import PLAN_FILE, FrozenPlan, read_plan
 from dante.tasks.retries import PERSISTENT
 from dante.tasks.scan import shard_folders
@@ -44,7 +45,7 @@ def build_catalogue(job: Job, plan_folder: Path) -> Path:
     plan, folders = frozen.plan, shard_folders(job, frozen, frozen.plan.shards)
     previous = _latest_intact(job.store.releases / plan.dataset)
     labels, names = job.read_annotations()
-    outside = Outside(
+    outside = ExternalInputs(
         reference=Release(frozen.reference) if frozen.reference else None,
         predecessor=Release(previous) if previous else None,
         mergers=_mergers(job, plan),
@@ -132,3 +133,10 @@ def publish_release(job: Job, plan_folder: Path, catalogue: Path) -> Path:
     folder = publish(job.store, catalogue, provenance, write_report)
     get_run_logger().info("The release is %s", folder)
     return folder
+
+
+@task(name="Copy releases to their destination", **PERSISTENT)
+def mirror_releases(store: Store, destination: str) -> None:
+    from dante.transfer.mirror import mirror
+
+    mirror(store.releases, destination)

@@ -1,5 +1,7 @@
-"""Starting runs of the release deployment, and seeing which are under way."""
+"""Starting runs of the deployments, and seeing which are under way."""
 
+from dataclasses import asdict
+from pathlib import Path
 from typing import cast
 
 from prefect import get_client, task
@@ -8,16 +10,19 @@ from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
 from prefect.client.schemas.objects import FlowRun
 from prefect.deployments import run_deployment
 
-from dante.errors import DanteError
+from dante.errors import DanteError, DiskFull, Transient
 from dante.hashing import value_hash
+from dante.pipeline.job import GWOSC_PREFIX, Job
+from dante.pipeline.survey import News
 from dante.profile_file import load_profile
 from dante.release.read import Release
-from dante.release.store import Store
-from dante.tasks.job import GWOSC_PREFIX
-from dante.tasks.survey import News
+from dante.store.store import Store
+from dante.tasks.retries import PERSISTENT
 
 RELEASE_DEPLOYMENT = "dante-release/release"
 UNDER_WAY = ["SCHEDULED", "PENDING", "RUNNING", "PAUSED", "CANCELLING"]
+EMBED_DEPLOYMENT = "dante-embed/embed"
+SECONDS_BETWEEN_LOOKS = 2
 
 
 def release_under_way(store: Store, run: str) -> FlowRun | None:
@@ -66,3 +71,23 @@ def launch_release(store: Store, news: News) -> FlowRun:
         timeout=0,
     )
     return cast(FlowRun, flow_run)
+
+
+@task(name="Dispatch", task_run_name="{title}", **PERSISTENT)
+def on_gpu_pool(job: Job, plan_folder: Path, shards: list[str], title: str) -> None:
+    """Wait for one job. If its worker dies, it is dispatched again."""
+    parameters = {"request": asdict(job.request), "plan": plan_folder.name, "shards": shards}
+    child = run_deployment(
+        EMBED_DEPLOYMENT,
+        parameters=parameters,
+        flow_run_name=title,
+        poll_interval=SECONDS_BETWEEN_LOOKS,
+    )
+    state = cast(FlowRun, child).state
+    assert state is not None
+    if state.is_crashed():
+        raise Transient(f"{title}: crashed ({state.message})")
+    if not state.is_completed():
+        message = state.message or f"{title}: {state.name}"
+        kind = DiskFull if f"{DiskFull.__name__}: " in message else DanteError
+        raise kind(message.split(f"{kind.__name__}: ", 1)[-1])

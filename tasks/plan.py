@@ -6,17 +6,16 @@ from pathlib import Path
 from prefect import get_run_logger, task
 from pydantic import TypeAdapter
 
-from dante.detect.labelled import Example
-from dante.families.examples import choose_examples
 from dante.hashing import file_hash
-from dante.release.calibrations import choose_calibration
+from dante.paper.examples import choose_examples
+from dante.paper.labelled import Example
+from dante.pipeline.job import Job, describe_size
+from dante.pipeline.labelled import labelled_key
 from dante.release.reference import choose_reference
-from dante.release.store import Store
+from dante.store.calibrations import choose_calibration
+from dante.store.store import Store
 from dante.strain.plan import Plan, make_plan
-from dante.tasks.job import Job
-from dante.tasks.labelled import labelled_key
 from dante.tasks.retries import PERSISTENT
-from dante.tasks.size import describe_size
 
 PLAN_FILE = "plan.json"
 

@@ -12,13 +12,13 @@ from dante.detect import weights
 from dante.detect.calibration import Calibration
 from dante.expectations.strain import audit_windows
 from dante.hashing import value_hash
+from dante.pipeline.job import Job, computing
 from dante.profile import Profile
 from dante.release.checksums import problems
 from dante.release.read import Release
-from dante.release.shards import write_shard
+from dante.store.shards import write_shard
 from dante.strain.ingest import ingest
 from dante.strain.plan import Shard
-from dante.tasks.job import Job, computing
 from dante.tasks.plan import FrozenPlan
 from dante.tasks.retries import PERSISTENT
 
@@ -32,7 +32,7 @@ def scan_shard(job: Job, shard: Shard, calibration: Path, reference: Path | None
     calibrations = _calibrations(shard.ifo, calibration, reference)
 
     def write(folder: Path) -> None:
-        from dante.studies.spot_check import spot_check
+        from dante.pipeline.spot_check import spot_check
 
         strain = ingest(job.source, shard, job.profile.scan, audit_windows)
         with computing:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from dante.flows.embedded import NO_TELEMETRY, prefect_server
+from dante.flows.local import NO_TELEMETRY, prefect_server
 
 os.environ.update(NO_TELEMETRY)
 

@@ -16,8 +16,8 @@ from dante.release.provenance import threshold_record
 from dante.release.publish import publish, write_record
 from dante.release.read import THRESHOLDS, open_release
 from dante.release.schema import TABLES, conform
-from dante.release.store import Store
 from dante.report.site import write_report
+from dante.store.store import Store
 
 MARKUP = "<script>document.title='run'</script><img src=x.png>&amp;\"'"
 """Given as a label, a family's name and a file's name."""

@@ -19,15 +19,15 @@ from dante.events.event import join_parts
 from dante.expectations.release import check_scan
 from dante.profile import DEFAULT
 from dante.release.coverage import require_enough_good_time
-from dante.release.shards import all_windows
 from dante.release.tables import event_table, line_table, window_table
 from dante.scanner import Scanner
 from dante.simulate.glitches import Glitch, inject
 from dante.simulate.noise import Noise, restless_noise
 from dante.simulate.storms import draw_storm
 from dante.simulate.waveforms import ALL_SHAPES
+from dante.sources.folder import LocalSource
+from dante.store.shards import all_windows
 from dante.strain.files import Selection
-from dante.strain.folder import LocalSource
 from dante.strain.ingest import ingest
 from dante.strain.plan import make_plan
 from dante.strain.spans import Span

@@ -7,8 +7,8 @@ import h5py
 from helpers import T0
 
 from dante.profile import DEFAULT
+from dante.sources.folder import LocalSource
 from dante.strain.files import Selection
-from dante.strain.folder import LocalSource
 from dante.strain.ingest import read_ahead
 from dante.strain.plan import SHARD_SECONDS, make_plan
 from dante.strain.spans import ALL_TIME

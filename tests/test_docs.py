@@ -19,10 +19,10 @@ from typer.main import get_command
 
 import dante
 from dante.cli.app import app
-from dante.flows.embedded import NO_TELEMETRY
+from dante.flows.local import NO_TELEMETRY
 from dante.profile import DEFAULT, NAMED
 from dante.release.schema import TABLES
-from dante.report.reasons import REASONS
+from dante.report.text import REASONS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]

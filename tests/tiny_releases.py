@@ -7,8 +7,8 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
 from dante.release.checksums import MANIFEST, contents, hashes, seal
-from dante.release.datapackage import DESCRIPTOR, datapackage
 from dante.release.listing import write_listing
+from dante.release.schema import DESCRIPTOR, datapackage
 
 FIRST, NINTH, TENTH = "2026.03.14.1", "2026.03.14.9", "2026.03.14.10"
 CHUNK = "arrays.zarr/views/c/0/0"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from dante.cli.options import Device, Weights
-from dante.cli.study import DEFAULT_OUT, Exclude, Out, Seed, StudySource, Time, open_ground
+from dante.cli.study import DEFAULT_OUT, Exclude, Out, Seed, StudySource, Time, open_testbed
 from dante.errors import DanteError
 
 if TYPE_CHECKING:
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
     from dante.detect.encoder import Encoder
     from dante.release.read import Release
-    from dante.studies.ground import Ground
     from dante.studies.sample import Sample
+    from dante.studies.testbed import Testbed
 
 ProfileName = Annotated[str, Option("--profile", help="A profile's name, or a TOML file.")]
 Detector = Annotated[str | None, Option(help="By default the first, such as H1.")]
@@ -49,9 +49,9 @@ def distribution(
     from dante import progress
     from dante.studies.distribution import distribution
 
-    ground = open_ground(source, out, seed, [detector] if detector else None, start, end, exclude)
+    testbed = open_testbed(source, out, seed, [detector] if detector else None, start, end, exclude)
     with progress.shown():
-        result = distribution(_sample(ground, profile, device, weights), windows)
+        result = distribution(_sample(testbed, profile, device, weights), windows)
     _report(out, *result)
 
 
@@ -83,9 +83,9 @@ def ablation(
     shapes = choose_shapes(shape or ["ShortBlip", "HarmonicComb"])
     snrs = sorted(set(snr or [8.0, 16.0, 64.0]))
     _require_snrs(*snrs)
-    ground = open_ground(source, out, seed, [detector] if detector else None, start, end, exclude)
+    testbed = open_testbed(source, out, seed, [detector] if detector else None, start, end, exclude)
     with progress.shown():
-        result = ablation(_sample(ground, profile, device, weights), shapes, snrs, injections)
+        result = ablation(_sample(testbed, profile, device, weights), shapes, snrs, injections)
     _report(out, *result)
 
 
@@ -109,13 +109,13 @@ def tails(
     from dante import progress
     from dante.studies.tails import RestlessGround, tails
 
-    second = open_ground(other or source, out, seed, [detector] if detector else None)
-    first = open_ground(source if other else None, out, seed, second.detectors[:1])
+    second = open_testbed(other or source, out, seed, [detector] if detector else None)
+    first = open_testbed(source if other else None, out, seed, second.detectors[:1])
     if not source:
         second = RestlessGround(first.store, seed, None, first.selection)
     with progress.shown():
         sample = _sample(first, profile, device, weights)
-        result = tails(sample, replace(sample, ground=second), windows)
+        result = tails(sample, replace(sample, testbed=second), windows)
     _report(out, *result)
 
 
@@ -146,9 +146,9 @@ def poisoning(
     if others:
         raise DanteError("--shape takes one waveform here, and not a set")
     _require_snrs(poison_snr, snr)
-    ground = open_ground(source, out, seed, [detector] if detector else None, start, end, exclude)
+    testbed = open_testbed(source, out, seed, [detector] if detector else None, start, end, exclude)
     with progress.shown():
-        sample = _sample(ground, profile, device, weights)
+        sample = _sample(testbed, profile, device, weights)
         result = poisoning(
             sample, Injection(shape, poison_snr), Injection(shape, snr), injections, windows
         )
@@ -189,11 +189,11 @@ def asymmetry(
     _report(out, *asymmetry(opened.events, opened.windows))
 
 
-def _sample(ground: "Ground", profile: str, device: str, weights: Path | None) -> "Sample":
+def _sample(testbed: "Testbed", profile: str, device: str, weights: Path | None) -> "Sample":
     from dante.profile_file import load_profile
     from dante.studies.sample import Sample
 
-    return Sample(ground, load_profile(profile), _encoder(device, weights))
+    return Sample(testbed, load_profile(profile), _encoder(device, weights))
 
 
 def _encoder(device: str, weights: Path | None) -> "Encoder":
@@ -208,7 +208,7 @@ def _release(
     from dante.cli.run import demo
     from dante.release.read import open_release
     from dante.release.reference import DEMO_DATASET
-    from dante.release.store import Store
+    from dante.store.store import Store
 
     if release:
         if profile:

@@ -8,7 +8,7 @@ from threading import Timer
 
 from typer import Typer
 
-from dante.cli import analyses, deploy, download, prune, run, scan, show, similar, study, verify
+from dante.cli import analyses, releases, run, service, study
 from dante.cli.terminal import printable
 from dante.errors import DanteError
 
@@ -25,13 +25,13 @@ app = Typer(
 for command in (
     run.demo,
     run.run,
-    scan.scan,
-    show.show,
-    similar.similar,
-    verify.verify,
-    download.download,
-    deploy.deploy,
-    prune.prune,
+    run.scan,
+    releases.show,
+    releases.similar,
+    releases.verify,
+    releases.download,
+    service.deploy,
+    service.prune,
 ):
     app.command()(command)
 

@@ -6,7 +6,7 @@ from typing import Annotated, get_args
 
 from typer import Argument, Option
 
-from dante.tasks.request import DESTINATION, DEVICE, MERGERS, PROFILE, STORE, WEIGHTS, About
+from dante.pipeline.request import DESTINATION, DEVICE, MERGERS, PROFILE, STORE, WEIGHTS, About
 
 
 def _option(about: About, *flags: str, note: str = "") -> object:

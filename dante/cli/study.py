@@ -9,7 +9,7 @@ from typer import Argument, Option
 from dante.cli.options import Device, Weights
 
 if TYPE_CHECKING:
-    from dante.studies.ground import Ground
+    from dante.studies.testbed import Testbed
 
 StudySource = Annotated[
     str | None,
@@ -29,7 +29,7 @@ Seed = Annotated[int, Option(min=0, help="Of simulated noise and of injections."
 DEFAULT_OUT = Path("studies")
 
 
-def open_ground(
+def open_testbed(
     source: str | None,
     out: Path,
     seed: int,
@@ -37,19 +37,19 @@ def open_ground(
     start: str | None = None,
     end: str | None = None,
     exclude: list[str] | None = None,
-) -> "Ground":
+) -> "Testbed":
     """The strain that the shared options name, with `out` ready to be written."""
     from dante.errors import DanteError
-    from dante.studies.ground import Ground
-    from dante.tasks.job import Job
-    from dante.tasks.request import Request
+    from dante.pipeline.job import Job
+    from dante.pipeline.request import Request
+    from dante.studies.testbed import Testbed
 
     if source is None and (start or end or exclude):
         raise DanteError("--start, --end and --exclude need a SOURCE")
     request = Request(source or "", str(out), list(detectors or ()), start, end, exclude=exclude)
     job = Job.parse(request)
     job.store.require_writable()
-    return Ground(job.store, seed, None if source is None else job.source, job.selection)
+    return Testbed(job.store, seed, None if source is None else job.source, job.selection)
 
 
 def mdc(
@@ -89,7 +89,7 @@ def mdc(
     profiles = {name: load_profile(name) for name in profile or ["default"]}
     shapes = choose_shapes(shape or ["all"])
     challenge = Challenge(profiles, shapes, injections, false_alarms, background)
-    ground = open_ground(source, out, seed, detector, start, end, exclude)
+    testbed = open_testbed(source, out, seed, detector, start, end, exclude)
     with progress.shown():
-        outcomes = run_challenge(Bench(ground, Encoder(choose_device(device), weights)), challenge)
+        outcomes = run_challenge(Bench(testbed, Encoder(choose_device(device), weights)), challenge)
     report_challenge(out, challenge, outcomes)

@@ -10,22 +10,49 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dante.detect.calibration import Calibration, Threshold, index_hash
-from dante.detect.embed import Embedded, embed
 from dante.detect.encoder import Encoder
-from dante.detect.index import build_index
-from dante.detect.labelled import LabelledIndex
-from dante.detect.quiet import quiet_windows
+from dante.detect.index import Embedded, build_index, embed
 from dante.detect.score import Background, Scale
-from dante.profile import FULL_RATE, Profile
+from dante.paper.labelled import LabelledIndex
+from dante.profile import FULL_RATE, Profile, ScanSettings
+from dante.signal.boxes import box_bank
 from dante.signal.frames import tiling_for
-from dante.signal.images import Rendered, live_patches, live_pixels, render
+from dante.signal.images import Rendered, brightest_channel, live_patches, live_pixels, render
+from dante.signal.medians import lower_median
 from dante.strain.bands import Band
-from dante.strain.checks import audit_limits
+from dante.strain.quality import audit_limits
 from dante.strain.spans import Span
 from dante.strain.windows import Block
 
+QUIET_LIMIT = 21.5
+"""Significance that Gaussian noise reaches in about one 32 s window in a thousand.
+
+Lower would cut the noise's own tail; higher would let faint glitches raise a threshold.
+"""
 Sample = Callable[[], Sequence[Block]]
 """Reads some strain. It is called only when needed, and at most twice."""
+
+
+def quiet_windows(rendered: Rendered) -> list[bool]:
+    """Whether no tile and no box stands out, for each window of one block."""
+    frames, boxes = rendered.frames, rendered.boxes
+    steady = lower_median(boxes) - box_bank(frames.tiling, frames.scan, boxes.device).bonuses
+    # A line is part of the noise if it lasts all through its window, and most windows have one.
+    usual = lower_median(steady.amax(1))
+    passing = boxes.amax(-1) - 3 * steady.clamp(max=usual)
+    tiles = brightest_channel(rendered.significance, frames.scan).amax((1, 2))
+    return (torch.maximum(tiles, passing.amax(1)) < QUIET_LIMIT).tolist()
+
+
+def loud_windows(blocks: Iterable[Block], scan: ScanSettings, device: torch.device) -> list[Span]:
+    """The windows of `blocks` that are not quiet."""
+    scan = replace(scan, rendering="significance")  # the cheaper image, as neither is looked at
+    loud = []
+    for block in blocks:
+        rendered = render([block], scan, device)
+        verdicts = zip(rendered.windows, quiet_windows(rendered), strict=True)
+        loud += [span for span, quiet in verdicts if not quiet]
+    return loud
 
 
 def calibrate(

@@ -10,9 +10,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from dante.detect.labelled import LabelledIndex
 from dante.errors import DanteError
 from dante.hashing import value_hash
+from dante.paper.labelled import LabelledIndex
 from dante.profile import Profile
 
 RECORD = "threshold.json"

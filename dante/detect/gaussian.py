@@ -12,8 +12,8 @@ from pathlib import Path
 from dante.detect.calibrate import calibrate
 from dante.detect.calibration import RECORD, Calibration
 from dante.detect.encoder import Encoder, choose_device
-from dante.detect.labelled import LabelledIndex
 from dante.errors import DanteError
+from dante.paper.labelled import LabelledIndex
 from dante.profile import FULL_RATE, NAMED, Profile
 from dante.strain.spans import Span
 from dante.strain.windows import Block, plan_blocks

@@ -1,10 +1,14 @@
-"""The index: unit centroids that summarise the tokens of quiet noise."""
+"""The index: unit centroids that summarise the tokens of quiet noise, and distances from it."""
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
+
+from dante.detect.encoder import Encoder
+from dante.signal.images import Rendered
 
 TOKENS_HELD = 150_000
 """About 230 MB. A larger sample passes through in loads of this size."""
@@ -56,3 +60,24 @@ def _spread_seeds(tokens: Tensor, size: int, seed: int) -> Tensor:
         seeds.append(tokens[rows.to(tokens.device)])
         distances = torch.minimum(distances, patch_scores(tokens, seeds[-1]))
     return torch.cat(seeds)
+
+
+class Embedded(NamedTuple):
+    tokens: Tensor
+    """[window, row, column, feature]."""
+    brightness_scores: Tensor
+    """What the brightest place in each patch adds to its score: [window, row, column]."""
+
+    def scores(self, centroids: Tensor) -> Tensor:
+        """Of each patch against an index: [window, row, column], on the CPU."""
+        return (patch_scores(self.tokens, centroids) + self.brightness_scores).cpu()
+
+    def only(self, windows: list[int]) -> "Embedded":
+        return Embedded(self.tokens[windows], self.brightness_scores[windows])
+
+
+def embed(rendered: Rendered, encoder: Encoder, windows: list[int] | None = None) -> Embedded:
+    """Of all the windows, or of those with these numbers."""
+    chosen = slice(None) if windows is None else windows
+    tokens = encoder.scan_tokens(rendered.images[chosen], rendered.frames.scan)
+    return Embedded(tokens, rendered.brightness_scores[chosen])

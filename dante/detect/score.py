@@ -1,5 +1,6 @@
 """From patch scores to a window's score, threshold and p-value."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -9,10 +10,25 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from dante.detect.bootstrap import block_interval
 from dante.detect.calibration import Calibration
-from dante.detect.embed import Embedded
+from dante.detect.index import Embedded
 from dante.profile import CalibrationSettings
+
+RESAMPLES = 1000
+
+
+def block_interval(scores: NDArray[np.float32], rank: int, seed: int) -> tuple[float, float]:
+    """A 95% interval for the `rank`th highest of `scores`, which are in order of time.
+
+    Each resample strings together runs of n^(1/3) consecutive scores.
+    """
+    count = len(scores)
+    length = round(count ** (1 / 3))
+    shape = (RESAMPLES, math.ceil(count / length), 1)
+    firsts = np.random.default_rng(seed).integers(count - length + 1, size=shape)
+    resamples = scores[(firsts + np.arange(length)).reshape(RESAMPLES, -1)[:, :count]]
+    low, high = np.quantile(np.sort(resamples)[:, -rank], (0.025, 0.975))
+    return float(low), float(high)
 
 
 def top_k_means(patches: Tensor, top_k: tuple[int, ...]) -> Tensor:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from dante.profile import JOINING_GAP
 from dante.signal.frames import Frames
-from dante.signal.render import significance
+from dante.signal.images import significance
 from dante.strain.spans import Span, runs
 
 ROWS, COLUMNS_PER_SECOND = 224, 7

@@ -37,7 +37,7 @@ class Closeup:
             torch.cat([frame.pooled(plane, pooling, span, columns)[0] for plane in planes])
             for pooling in ("max", "mean")
         )
-        loudest /= frame.median_cautions[:, None]
+        loudest /= frame.median_corrections[:, None]
         return cls(frame, span, loudest.cpu().numpy(), mean.cpu().numpy())
 
     @property

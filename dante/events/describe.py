@@ -14,7 +14,7 @@ from dante.events.event import Event
 from dante.events.portraits import Framing, portraits
 from dante.profile import FULL_RATE, PATCH_SIZE, Channel, EventSettings, Profile
 from dante.signal.frames import Frames
-from dante.signal.render import brightness, significance
+from dante.signal.images import brightness, significance
 from dante.strain.spans import Span, hull
 
 VIEW_SIZE = 112

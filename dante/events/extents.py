@@ -12,8 +12,8 @@ from dante.detect.score import Background
 from dante.events.bursts import SIGNIFICANT, Burst
 from dante.profile import JOINING_GAP, ScanSettings
 from dante.signal.boxes import box_bank, summits
-from dante.signal.images import Rendered, brightest_channel
-from dante.signal.render import pixel_frequencies, window_in_frame
+from dante.signal.images import Rendered, brightest_channel, window_in_frame
+from dante.signal.tiles import pixel_frequencies
 from dante.strain.spans import Span, hull, runs
 
 FAINTEST_PEAK = 17.0

@@ -17,8 +17,7 @@ from dante.events.portraits import Framing
 from dante.events.pulses import LIT
 from dante.events.regions import HIGHEST_ARCH, Region, find_regions
 from dante.profile import JOINING_GAP
-from dante.signal.images import Rendered
-from dante.signal.render import window_in_frame
+from dante.signal.images import Rendered, window_in_frame
 from dante.strain.bands import Band
 from dante.strain.spans import Span, runs
 

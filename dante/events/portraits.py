@@ -14,8 +14,9 @@ from torch import Tensor
 
 from dante.profile import EventSettings, ScanSettings
 from dante.signal.frames import Frames, noise_frame
+from dante.signal.images import excess_energy
 from dante.signal.levels import gaussian
-from dante.signal.render import excess_energy, pixel_frequencies
+from dante.signal.tiles import pixel_frequencies
 from dante.strain.spans import Span
 
 REACH = 8

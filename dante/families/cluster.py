@@ -36,7 +36,7 @@ FARTHEST = 0.65
 
 
 @dataclass(frozen=True)
-class Candidates:
+class EventFeatures:
     """What the clustering knows of events; each array has a row for each."""
 
     descriptors: Descriptors
@@ -45,11 +45,11 @@ class Candidates:
     frequencies: NDArray[np.float64]
     """Of the peak, in hertz."""
 
-    def __getitem__(self, rows: NDArray[np.int64]) -> "Candidates":
-        return Candidates(self.descriptors[rows], self.clear[rows], self.frequencies[rows])
+    def __getitem__(self, rows: NDArray[np.int64]) -> "EventFeatures":
+        return EventFeatures(self.descriptors[rows], self.clear[rows], self.frequencies[rows])
 
 
-def group(events: Candidates, known: Landmarks, settings: FamilySettings) -> Labels:
+def group(events: EventFeatures, known: Landmarks, settings: FamilySettings) -> Labels:
     """Label each event with one of the `known` families, a higher number, or NO_FAMILY.
 
     The first families are founded by clear events: faint ones of any shape look alike, and
@@ -78,7 +78,7 @@ def group(events: Candidates, known: Landmarks, settings: FamilySettings) -> Lab
     return labels
 
 
-def _release_misfits(labels: Labels, events: Candidates, settings: FamilySettings) -> None:
+def _release_misfits(labels: Labels, events: EventFeatures, settings: FamilySettings) -> None:
     """A faint event shows little shape, so it must also peak where its family's clear ones do."""
     for family in np.unique(labels[labels != NO_FAMILY]):
         members = np.flatnonzero(labels == family)
@@ -156,7 +156,7 @@ def _dense_clusters(vectors: NDArray[np.float32], settings: FamilySettings) -> L
 
 
 def stability(
-    events: Candidates, known: Landmarks, settings: FamilySettings, labels: Labels
+    events: EventFeatures, known: Landmarks, settings: FamilySettings, labels: Labels
 ) -> dict[int, float]:
     """Each family's mean Jaccard overlap with its best match, over bootstraps of `group`."""
     random = np.random.default_rng(settings.seed)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from dante.families.matching import SLACK, best_peaks, peaks_inside
+from dante.annotate.matching import SLACK, best_peaks, peaks_inside
 
 BAND_SLACK = 1.5
 """The factor by which an earlier peak may lie outside an event's band."""

@@ -1,4 +1,4 @@
-"""`SHA256SUMS` files: sealing a folder, and checking every byte of it."""
+"""`SHA256SUMS` files: sealing a folder, and checking every byte of it or of a partial copy."""
 
 import os
 import re
@@ -17,6 +17,11 @@ FEW_FILES = 16
 """A shard has fewer, and they do not pay for threads."""
 
 Result = TypeVar("Result")
+MARKER = "TABLES_ONLY"
+NOTICE = (
+    "This copy lacks the arrays and pictures that SHA256SUMS lists.\n"
+    "`dante download` without --tables adds them.\n"
+)
 
 
 def contents(folder: Path) -> list[str]:
@@ -115,3 +120,24 @@ def _hash_if_there(path: Path) -> str | None:
 def _flush_file(path: Path) -> None:
     with path.open("rb") as file:
         os.fsync(file.fileno())
+
+
+def is_large(name: str) -> bool:
+    """Whether a release's file is part of an array, or a picture."""
+    return ".zarr/" in name or name.endswith((".png", ".jpg", ".webp"))
+
+
+def is_partial(folder: Path) -> bool:
+    return (folder / MARKER).is_file()
+
+
+def copy_problems(folder: Path) -> list[str]:
+    """Like `problems`, but a copy that declares itself partial may lack the large files."""
+    if not is_partial(folder):
+        return problems(folder)
+    listed = read_manifest(folder)
+    return problems(folder, lambda name: name == MARKER or (name in listed and is_large(name)))
+
+
+def left_out(folder: Path) -> list[str]:
+    return [name for name in read_manifest(folder) if not (folder / name).is_file()]

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from dante.errors import DanteError
-from dante.strain.checks import LIMITS, NOISE_STEP
 from dante.strain.files import StrainFile
+from dante.strain.quality import LIMITS, NOISE_STEP
 from dante.strain.spans import Span, merge, subtract_merged
 
 MOST_BAD_DATA = 0.2

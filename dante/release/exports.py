@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import polars as pl
 
-from dante.gwosc.events import Merger
 from dante.release.coverage import ANALYSED
+from dante.sources.mergers import Merger
 
 if TYPE_CHECKING:
     import h5py

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
+from dante.drafts import drafted
 from dante.errors import DanteError
-from dante.release.drafts import drafted
 
 LISTING = "index.json"
 VERSION = re.compile(r"[0-9]{1,9}(\.[0-9]{1,9})+")

@@ -12,12 +12,12 @@ import polars as pl
 from dante.errors import DanteError
 from dante.hashing import file_hash, value_hash
 from dante.release.checksums import flush, hashes, problems, write_manifest
-from dante.release.datapackage import DESCRIPTOR, datapackage
 from dante.release.listing import latest, next_version, versions, write_listing
 from dante.release.read import PROVENANCE, Release
+from dante.release.schema import DESCRIPTOR, datapackage
 from dante.release.search import write_search_array
-from dante.release.store import Store
 from dante.release.tables import write_table
+from dante.store.store import Store
 
 
 def publish(

@@ -1,22 +1,20 @@
 """Reading and verifying a published release."""
 
 import json
+import math
 import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
 from dante.errors import DanteError, reading
 from dante.release import limits
-from dante.release.checksums import MANIFEST, read_manifest, require_none
-from dante.release.datapackage import DESCRIPTOR
+from dante.release.checksums import MANIFEST, copy_problems, is_partial, read_manifest, require_none
 from dante.release.listing import latest
-from dante.release.moment import NEARBY, Moment, moment
-from dante.release.partial import copy_problems, is_partial
-from dante.release.schema import ADDED_IN_FORMAT_2, FORMAT_VERSION, polars_schema
+from dante.release.schema import ADDED_IN_FORMAT_2, DESCRIPTOR, FORMAT_VERSION, polars_schema
 
 if TYPE_CHECKING:
     import zarr
@@ -24,10 +22,39 @@ if TYPE_CHECKING:
     from dante.detect.calibration import Calibration
     from dante.profile import Profile
 
+NEARBY = 8.0
+"""Seconds."""
 PROVENANCE = "provenance.json"
 THRESHOLDS = "thresholds.json"
 LINEAGE = "lineage.json"
 INDEXES = "index"
+
+
+class Moment(NamedTuple):
+    time: float
+    """GPS."""
+    coverage: pl.DataFrame
+    """Each detector's window at `time`. `status` is analysed, skipped or outside (the release)."""
+    events: pl.DataFrame
+    """Those nearby, nearest first. `offset` is the seconds from `time` to the peak."""
+
+
+def moment(windows: pl.DataFrame, events: pl.DataFrame, time: float, within: float) -> Moment:
+    if not 0 <= within < math.inf:
+        raise DanteError(f"within must be zero or more seconds, not {within}")
+    here = windows.filter(pl.col("start") <= time, pl.col("end") > time)
+    coverage = (
+        windows.select(pl.col("ifo").unique())
+        .join(here, on="ifo", how="left")
+        .with_columns(pl.col("status").fill_null("outside"))
+        .sort("ifo")
+    )
+    nearby = (
+        events.filter(pl.col("tstart") <= time + within, pl.col("tend") >= time - within)
+        .with_columns(offset=pl.col("time") - time)
+        .sort(pl.col("offset").abs(), "ifo")
+    )
+    return Moment(time, coverage, nearby)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from dante.profile import Profile
 from dante.release.checksums import MANIFEST
 from dante.release.listing import latest, versions
 from dante.release.read import Release, open_release, verify
-from dante.release.store import Store
+from dante.store.store import Store
 from dante.strain.plan import Plan
 
 DEMO_DATASET = "demo"

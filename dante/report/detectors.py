@@ -7,8 +7,8 @@ import polars as pl
 from scipy.special import bdtrc
 
 from dante.release.coverage import ANALYSED, seconds, skipped_seconds
-from dante.release.p_values import background_sizes
 from dante.release.read import Release
+from dante.release.tables import background_sizes
 from dante.report.chart import Chart
 from dante.report.distributions import score_chart, whitening_chart
 from dante.report.findings import analysed_band, clear_and_faint

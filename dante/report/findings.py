@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from dante.release.coverage import ANALYSED, seconds
-from dante.release.p_values import at_floor, background_sizes
 from dante.release.read import Release
+from dante.release.tables import at_floor, background_sizes
 from dante.report.text import band, bound, counted, duration, figure, utc
 
 CLEAR_AND_FAINT = (

@@ -16,7 +16,7 @@ ALL_SAMPLES = 600
 
 
 @dataclass(frozen=True)
-class Selection:
+class PicturedEvents:
     """Rows of the events table."""
 
     strangest: list[int]
@@ -32,7 +32,7 @@ class Selection:
         return sorted({*self.strangest, *self.signals}.union(*sheets))
 
 
-def select(release: Release) -> Selection:
+def select(release: Release) -> PicturedEvents:
     events = release.events.with_row_index("row")
     named = {
         family: ids.split()
@@ -52,7 +52,9 @@ def select(release: Release) -> Selection:
     merger = pl.col("known_gw").is_not_null()
     signals = events.filter(merger | (pl.col("coincidence") == "coincident"))
     signals = signals.sort(merger, "snr", descending=True).head(SIGNALS)
-    return Selection(_strangest(release, exemplars), signals["row"].to_list(), exemplars, samples)
+    return PicturedEvents(
+        _strangest(release, exemplars), signals["row"].to_list(), exemplars, samples
+    )
 
 
 def ranking(release: Release) -> str:

@@ -4,9 +4,9 @@ from typing import Any
 
 import polars as pl
 
-from dante.release.datapackage import CREDIT
 from dante.release.exports import export_paths, spans_by_detector
 from dante.release.read import Release
+from dante.release.schema import CREDIT
 from dante.report import timeline
 from dante.report.colours import family_colours
 from dante.report.descriptor_map import descriptor_map

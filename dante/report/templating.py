@@ -8,8 +8,7 @@ from dante.release.read import Release
 from dante.report.colours import detector_colour
 from dante.report.findings import CLEAR_AND_FAINT, p_values
 from dante.report.pictures import MAGMA, data_url, fitting_view, view_charts, view_seconds
-from dante.report.reasons import REASONS
-from dante.report.text import band, counted, duration, figure, file_stem, percent, utc
+from dante.report.text import REASONS, band, counted, duration, figure, file_stem, percent, utc
 
 
 @cache

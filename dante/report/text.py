@@ -1,4 +1,4 @@
-"""Times, numbers and names as people read them."""
+"""Times, numbers, names and the reasons for skipped time, as people read them."""
 
 import re
 from decimal import ROUND_UP, Context
@@ -9,6 +9,21 @@ GPS_EPOCH = 2_444_244.5
 """Julian date."""
 TAI_MINUS_GPS = 19
 DAY = 86_400
+REASONS = {
+    "no_data": "the source holds no strain",
+    "cbc_cat1": "fails the detector's category 1 flag",
+    "hardware_injection": "a hardware injection was made",
+    "excluded": "the operator excluded its file",
+    "edge": "whitening spoils the ends of a stretch",
+    "short_stretch": "too short a stretch to estimate a spectrum",
+    "noise_step": "the noise level steps, which whitening cannot follow",
+    "nan": "the strain is not a number",
+    "dropout": "the strain repeats one value, as in a gate",
+    "expect_strain_scale": "the values are too large to be strain",
+    "expect_strain_not_flat": "the noise floor is below any detector's",
+    "expect_noise_floor_scale": "the noise floor is far too high",
+    "expect_whitened_unit_variance": "whitening did not give unit variance",
+}
 
 
 def utc(gps: float, decimals: int = 0) -> str:

@@ -12,8 +12,7 @@ from torch import Tensor
 from dante.profile import FULL_RATE, Box, ScanSettings
 from dante.signal.frames import Frames
 from dante.signal.levels import allowance, band_variances, band_weights, gaussian
-from dante.signal.render import pixel_frequencies
-from dante.signal.tiles import Tiling
+from dante.signal.tiles import Tiling, pixel_frequencies
 
 RESTLESS_MARGIN = 1.2
 """Covers the error of a band's restlessness. It was set on simulated noise that breathes by 20%."""

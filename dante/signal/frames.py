@@ -16,8 +16,8 @@ from dante.signal.levels import allowance, restlessness, swell
 from dante.signal.lines import NOTCH_HERTZ
 from dante.signal.medians import lower_median
 from dante.signal.tiles import Tiling, pool
-from dante.signal.whitener import Whitener
-from dante.strain.checks import quiet_level
+from dante.signal.whiten import Whitener
+from dante.strain.quality import quiet_level
 from dante.strain.spans import Span
 from dante.strain.stretches import Stretch
 from dante.strain.windows import Block, plan_blocks
@@ -69,19 +69,19 @@ class Frames:
         return self.whiteners[0].scan
 
     @property
-    def median_cautions(self) -> Tensor:
+    def median_corrections(self) -> Tensor:
         """Give divisors [row] for the tiles' energy, as a median of few tiles is often low."""
         # A median of n tiles scatters as a mean of 0.48 n does. Dividing by it lifts the tail
         # at energy x by x^2 / (0.96 n), which this factor takes back at about x = 12.
         return 1 + 12 / self.independent
 
     @cached_property
-    def cautions(self) -> Tensor:
+    def tail_corrections(self) -> Tensor:
         """Give divisors [frame, row] under which a tile is as rarely loud as in steady noise."""
         # Tiles are fewer in proportion to frequency, so a low band can afford a heavier tail.
         hertz = self.independent.new_tensor(self.tiling.row_frequencies)
         slack = (LOW_BAND / hertz).log().clamp(min=0)
-        return self.median_cautions * allowance(torch.ones_like(hertz), self.restlessness, slack)
+        return self.median_corrections * allowance(torch.ones_like(hertz), self.restlessness, slack)
 
     def pooled(self, plane: int, pooling: str, span: Span, columns: int) -> Tensor:
         """Give one plane's energy over the noise's: [frame, row, column].

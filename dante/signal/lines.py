@@ -18,7 +18,7 @@ from torch.nn import functional
 
 from dante.profile import FULL_RATE, LINE_SECONDS, ScanSettings
 from dante.strain.bands import Band
-from dante.strain.line import SAME_LINE, Line
+from dante.strain.lines import SAME_LINE, Line
 from dante.strain.spans import Span
 
 STEP_SECONDS = 4

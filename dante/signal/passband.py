@@ -16,7 +16,7 @@ from torch import Tensor
 
 from dante.profile import ScanSettings
 from dante.strain.bands import Band
-from dante.strain.floors import floor_bins
+from dante.strain.quality import floor_bins
 from dante.strain.spans import runs
 
 EMPTY = 1 / 20

@@ -120,6 +120,11 @@ class Tiling:
             yield energy
 
 
+def pixel_frequencies(band: tuple[float, float], rows: int) -> NDArray[np.float64]:
+    """Hertz at the middle of each row of pixels, lowest first."""
+    return np.geomspace(*band, 2 * rows + 1)[1::2]
+
+
 def pool(energy: Tensor, rate: float, span: Span, columns: int, pooling: str) -> Tensor:
     """Pool `rate` tiles a second over `span`: [..., tile] to [..., column]."""
     first, last = span.start * rate, span.end * rate

@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 
 from dante.strain.flags import INJECTION_FLAGS, QUALITY_FLAGS
-from dante.strain.hdf5 import FLAG_TABLES
+from dante.strain.formats import FLAG_TABLES
 from dante.strain.spans import Span
 from dante.strain.stretches import Stretch
 

@@ -34,7 +34,7 @@ CHUNK_SECONDS = 32
 
 
 @dataclass(frozen=True)
-class Line:
+class Tone:
     """A tone of strain `amplitude` whose frequency swings by `wander` Hz every `period` s."""
 
     frequency: float
@@ -56,7 +56,7 @@ class Noise:
     seed: int
     drift: float = 0.0
     """Largest change of the spectrum's logarithm, in level and in tilt, over hours."""
-    lines: tuple[Line, ...] = ()
+    lines: tuple[Tone, ...] = ()
 
     def asd(self, frequencies: NDArray[np.floating], time: float) -> NDArray[np.float64]:
         """Strain per root hertz at GPS `time`, without the lines."""
@@ -87,9 +87,9 @@ class Noise:
 def restless_noise(seed: int) -> Noise:
     """Noise as a real detector makes it: a drifting spectrum, mains, violin and wandering lines."""
     lines = (
-        Line(60.0, 3e-22, wander=0.02, period=700.0),
-        Line(143.0, 3e-23, wander=1.5, period=9000.0),
-        Line(508.3, 3e-21),
-        Line(820.0, 6e-23, wander=4.0, period=14_000.0),
+        Tone(60.0, 3e-22, wander=0.02, period=700.0),
+        Tone(143.0, 3e-23, wander=1.5, period=9000.0),
+        Tone(508.3, 3e-21),
+        Tone(820.0, 6e-23, wander=4.0, period=14_000.0),
     )
     return Noise(seed, drift=0.2, lines=lines)

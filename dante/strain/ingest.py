@@ -9,9 +9,9 @@ from itertools import islice
 import joblib
 
 from dante.profile import ScanSettings
-from dante.strain.checks import Audit, audit_limits, cut_bad_windows
 from dante.strain.files import Source
 from dante.strain.plan import Plan, Shard
+from dante.strain.quality import Audit, audit_limits, cut_bad_windows
 from dante.strain.spans import Skip, Span, explain, subtract
 from dante.strain.stretches import Strain, read_strain
 from dante.strain.windows import SHORTEST_STRETCH, Block, Window, plan_blocks

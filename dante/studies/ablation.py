@@ -8,9 +8,9 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from dante.detect.score import Background, top_k_means
+from dante.shares import plot_interval, share
 from dante.studies.output import panels
 from dante.studies.sample import Batch, Injection, Sample
-from dante.studies.shares import plot_interval, share
 
 KS = (1, 2, 4, 8, 16, 32, 68, 128, 256, 512)
 NOISE = Injection("none", 0.0)

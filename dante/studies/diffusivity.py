@@ -20,8 +20,8 @@ from dante.simulate.noise import Noise
 from dante.strain.ingest import divide
 from dante.strain.spans import Span
 from dante.strain.stretches import Strain
-from dante.studies.ground import SIMULATED_SPAN
 from dante.studies.output import panels
+from dante.studies.testbed import SIMULATED_SPAN
 
 BACKGROUND = "background"
 LENIENT_RATE = 0.49

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from dante import progress
 from dante.errors import DanteError
 from dante.profile import Profile
+from dante.simulate.injections import CELL
 from dante.simulate.waveforms import ALL_SHAPES, FURTHER_SHAPES, SHAPES
-from dante.studies.injections import CELL
 from dante.studies.recall import next_snr
 from dante.studies.scenes import Visit, lay_out, quiet_scenes
 from dante.studies.searches import LOUDEST_TILE, Bench, Probe, Search
@@ -63,10 +63,10 @@ def run_challenge(bench: Bench, challenge: Challenge) -> dict[str, Outcome]:
         for shapes in (SHAPES, FURTHER_SHAPES)
         if shapes.keys() & challenge.shapes
         for visit in lay_out(
-            quiet_scenes(bench.ground, bench.quiet_cells),
+            quiet_scenes(bench.testbed, bench.quiet_cells),
             list(shapes),
             challenge.injections,
-            bench.ground.seed,
+            bench.testbed.seed,
         )
     ]
     visits.sort(key=lambda visit: visit.scene.shard.label)  # each is read once in a round

@@ -7,12 +7,12 @@ import polars as pl
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
+from dante.shares import wilson
 from dante.simulate.waveforms import SHAPES
 from dante.studies.mdc import Challenge, Outcome
 from dante.studies.output import panels, print_table, write_study
 from dante.studies.recall import LADDER, geometric_mean, snr50
 from dante.studies.thresholds import FEWEST_ALARMS
-from dante.wilson import wilson
 
 MEAN = "geometric mean"
 """Over the benchmark set."""

@@ -12,9 +12,9 @@ from dante import progress
 from dante.detect.calibrate import summarise
 from dante.detect.score import Background
 from dante.errors import DanteError
+from dante.shares import plot_interval, share
 from dante.studies.output import panels
 from dante.studies.sample import Encoded, Injection, Sample
-from dante.studies.shares import plot_interval, share
 
 SHARES = (0.0, 1e-4, 1e-3, 0.01, 0.02, 0.05, 0.1)
 
@@ -43,7 +43,7 @@ def poisoning(
     indexes = []
     with progress.stage("Building indexes", len(held)) as advance:
         for part in held:
-            mixed = contaminate(clean, glitches, tokens[part], sample.ground.seed)
+            mixed = contaminate(clean, glitches, tokens[part], sample.testbed.seed)
             indexes.append(summarise([mixed], settings.centroids, sample.profile).float())
             advance(1)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
-from dante.wilson import Share
+from dante.shares import Share
 
 LADDER = (4, 5, 6.3, 8, 10, 12.5, 16, 20, 25, 32, 40, 50, 70, 100, 140, 200, 280, 400)
 """Optimal SNRs."""

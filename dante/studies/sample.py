@@ -1,4 +1,4 @@
-"""Whole windows of a study's ground, as tokens or as patch scores, with or without injections."""
+"""Whole windows of a study's testbed, as tokens or as patch scores, with or without injections."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from dante import progress
-from dante.detect.embed import Embedded, embed
+from dante.detect.calibrate import quiet_windows
 from dante.detect.encoder import Encoder
-from dante.detect.quiet import quiet_windows
+from dante.detect.index import Embedded, embed
 from dante.detect.score import Scorer
 from dante.errors import DanteError
 from dante.profile import Profile
@@ -21,7 +21,7 @@ from dante.simulate.glitches import draw_glitches, inject
 from dante.strain.plan import spread
 from dante.strain.spans import Span
 from dante.strain.windows import Block
-from dante.studies.ground import Ground
+from dante.studies.testbed import Testbed
 
 SECONDS_APART = 64
 """Between injections. Closer ones would show in the spectrum and in the rows' medians."""
@@ -48,32 +48,32 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True)
 class Sample:
-    """Of the ground's first detector."""
+    """Of the testbed's first detector."""
 
-    ground: Ground
+    testbed: Testbed
     profile: Profile
     encoder: Encoder
 
     @cached_property
     def ifo(self) -> str:
-        return self.ground.detectors[0]
+        return self.testbed.detectors[0]
 
     @cached_property
     def scorer(self) -> Scorer:
         with progress.stage("Calibrating"):
-            return self.ground.scanner(self.profile, self.ifo, self.encoder).scorer
+            return self.testbed.scanner(self.profile, self.ifo, self.encoder).scorer
 
     def blocks(self) -> Iterator[Block]:
-        """From all over the ground, but none that its index or its threshold was made from."""
-        used = {shard.span for shard in self.ground.calibration_shards(self.ifo)}
-        fresh = [s for s in self.ground.shards if s.ifo == self.ifo and s.span not in used]
+        """From all over the testbed, but none that its index or its threshold was made from."""
+        used = {shard.span for shard in self.testbed.calibration_shards(self.ifo)}
+        fresh = [s for s in self.testbed.shards if s.ifo == self.ifo and s.span not in used]
         for shard in spread(fresh):
-            yield from self.ground.shard_blocks(shard, self.profile.scan)
+            yield from self.testbed.shard_blocks(shard, self.profile.scan)
 
     def scores(
         self, count: int, injection: Injection | None = None, scorer: Scorer | None = None
     ) -> Batch:
-        """Patch scores of the first `count` windows, or of as many as the ground has."""
+        """Patch scores of the first `count` windows, or of as many as the testbed has."""
         scorer = scorer or self.scorer
         spans, maps = [], []
         for batch in self.tokens(self.blocks(), count, injection):
@@ -115,11 +115,11 @@ class Sample:
 
     def _injected(self, block: Block, rows: list[int], injection: Injection) -> Block:
         """With a waveform, newly drawn, in the middle half of each of those windows."""
-        scan, ground = self.profile.scan, self.ground
-        random = np.random.default_rng([ground.seed, int(block.windows[0].start)])
+        scan, testbed = self.profile.scan, self.testbed
+        random = np.random.default_rng([testbed.seed, int(block.windows[0].start)])
         times = [block.windows[n].start + scan.window * random.uniform(0.25, 0.75) for n in rows]
         snr = injection.snr, injection.snr
         glitches = draw_glitches(times, [injection.shape], snr, int(random.integers(2**32)))
         strain = block.stretch.crop(block.context.padded(scan.frame))
-        noise = None if ground.source else ground.noise(self.ifo)
+        noise = None if testbed.source else testbed.noise(self.ifo)
         return replace(block, stretch=inject(strain, glitches, noise))

@@ -1,4 +1,4 @@
-"""The quiet time of a ground, and where each injection of the mock data challenge goes."""
+"""The quiet time of a testbed, and where each injection of the mock data challenge goes."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, cycle, groupby, islice, product
@@ -12,11 +12,11 @@ from scipy.stats import gamma
 from dante.errors import DanteError
 from dante.profile import FULL_RATE
 from dante.simulate.glitches import Glitch
+from dante.simulate.injections import CELL, SCENE, Room
 from dante.simulate.waveforms import ALL_SHAPES
 from dante.strain.plan import Shard, spread
 from dante.strain.spans import Span, merge
-from dante.studies.ground import Ground
-from dante.studies.injections import CELL, SCENE, Room
+from dante.studies.testbed import Testbed
 
 OCTAVES = 12.5 * 2.0 ** np.arange(7)
 """Hertz: the lower edges of bands that reach 1,600 Hz."""
@@ -58,11 +58,11 @@ def box_excess(white: NDArray[np.floating]) -> float:
     return excess
 
 
-def quiet_scenes(ground: Ground, quiet_cells: Callable[[Shard], list[Span]]) -> Iterator[Scene]:
+def quiet_scenes(testbed: Testbed, quiet_cells: Callable[[Shard], list[Span]]) -> Iterator[Scene]:
     """Spread over all time, however few are taken, and never where a calibration may read."""
-    reserved = {shard for ifo in ground.detectors for shard in ground.calibration_shards(ifo)}
-    for shard in spread([shard for shard in ground.shards if shard not in reserved]):
-        cells = quiet_cells(shard) if ground.source else shard.span.cells(CELL)
+    reserved = {shard for ifo in testbed.detectors for shard in testbed.calibration_shards(ifo)}
+    for shard in spread([shard for shard in testbed.shards if shard not in reserved]):
+        cells = quiet_cells(shard) if testbed.source else shard.span.cells(CELL)
         for _, together in groupby(cells, key=lambda cell: cell.start // SCENE):
             yield Scene(shard, tuple(together))
 

@@ -1,8 +1,11 @@
 """The searches of the mock data challenge, and their scores, none of which is measured twice."""
 
+import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache, lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 from dante.detect.encoder import Encoder
@@ -10,19 +13,36 @@ from dante.hashing import value_hash
 from dante.profile import DEFAULT, FULL_RATE, SCAN_VERSION, Profile
 from dante.scanner import Scanner
 from dante.signal.frames import transform
-from dante.signal.render import loudest_tiles
+from dante.signal.images import loudest_tiles
 from dante.simulate.glitches import Glitch
+from dante.simulate.injections import CELL, blocks_showing
 from dante.strain.plan import Shard
 from dante.strain.spans import Span
 from dante.strain.windows import plan_blocks
-from dante.studies.ground import Ground
-from dante.studies.injections import CELL, blocks_showing
-from dante.studies.journal import Journal
 from dante.studies.scenes import QUIET_LIMIT, box_excess
+from dante.studies.testbed import Testbed
 
 Search = Profile | None
 """None is the loudest tile."""
 LOUDEST_TILE = "loudest tile"
+
+
+class Journal:
+    """Each `add` is one line, so that a kill loses no more than the line being written."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.values: dict[str, float] = {}
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+        for line in path.read_bytes().splitlines():
+            with suppress(ValueError):
+                self.values |= json.loads(line)
+
+    def add(self, values: Mapping[str, float]) -> None:
+        with self.path.open("a") as stream:
+            stream.write("\n" + json.dumps(values))
+        self.values |= values
 
 
 class Probe(NamedTuple):
@@ -33,13 +53,13 @@ class Probe(NamedTuple):
 
 
 class Bench:
-    """Runs searches on a ground, and keeps each result in the ground's store."""
+    """Runs searches on a testbed, and keeps each result in the testbed's store."""
 
-    def __init__(self, ground: Ground, encoder: Encoder) -> None:
-        self.ground, self.encoder = ground, encoder
-        self.journal = Journal(ground.store.work / "mdc.jsonl")
-        self._stretches = lru_cache(maxsize=1)(ground.stretches)
-        self._scanners = cache(ground.scanner)
+    def __init__(self, testbed: Testbed, encoder: Encoder) -> None:
+        self.testbed, self.encoder = testbed, encoder
+        self.journal = Journal(testbed.store.work / "mdc.jsonl")
+        self._stretches = lru_cache(maxsize=1)(testbed.stretches)
+        self._scanners = cache(testbed.scanner)
 
     def scanner(self, profile: Profile, ifo: str) -> Scanner:
         return self._scanners(profile, ifo, self.encoder)
@@ -62,7 +82,7 @@ class Bench:
         """The whole cells that were analysed, and in which `box_excess` finds nothing."""
         scan = DEFAULT.scan
         margin = round((scan.padding - 0.5) * FULL_RATE)  # a glitch just outside is felt too
-        prefix = value_hash(SCAN_VERSION, "box excess", scan, self.ground.key(shard))[:24]
+        prefix = value_hash(SCAN_VERSION, "box excess", scan, self.testbed.key(shard))[:24]
         keys = {cell: f"{prefix}-{cell.start:.0f}" for cell in shard.span.cells(CELL)}
         if not self.journal.values.keys() >= set(keys.values()):
             excess = dict.fromkeys(keys.values(), math.inf)
@@ -79,7 +99,7 @@ class Bench:
     ) -> dict[Search, list[tuple[Span, float]]]:
         scan = (search or DEFAULT).scan
         glitches = [probe.glitch for probe in probes if probe.glitch]
-        noise = None if self.ground.source else self.ground.noise(shard.ifo)
+        noise = None if self.testbed.source else self.testbed.noise(shard.ifo)
         spans, stretches = [probe.span for probe in probes], self._stretches(shard, scan)
         scores: dict[Search, list[tuple[Span, float]]] = {search: []}
         for block in blocks_showing(spans, stretches, glitches, scan, noise):
@@ -97,4 +117,4 @@ class Bench:
     def _key(self, search: Search, shard: Shard, probe: Probe) -> str:
         method = self.scanner(search, shard.ifo).scorer.calibration.hash if search else DEFAULT.scan
         injected = probe.glitch and (probe.glitch.shape, probe.glitch.snr)
-        return value_hash(SCAN_VERSION, method, self.ground.key(shard), probe.span, injected)[:24]
+        return value_hash(SCAN_VERSION, method, self.testbed.key(shard), probe.span, injected)[:24]

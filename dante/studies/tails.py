@@ -1,4 +1,4 @@
-"""Whether the tail of the patch scores has moved between two grounds, against the first's index."""
+"""Whether the tail of the patch scores differs between two testbeds, by the first one's index."""
 
 from dataclasses import dataclass
 
@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from dante.errors import DanteError
+from dante.shares import plot_interval, share
 from dante.simulate.noise import Noise, restless_noise
-from dante.studies.ground import Ground
 from dante.studies.output import panels
 from dante.studies.sample import Sample
-from dante.studies.shares import plot_interval, share
+from dante.studies.testbed import Testbed
 
 QUANTILES = np.array([0.5, 0.75, 0.9, 0.95, 0.98, 0.99, 0.995, 0.998])
 FEWEST_ABOVE = 5
@@ -25,7 +25,7 @@ Patches = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
-class RestlessGround(Ground):
+class RestlessGround(Testbed):
     """Other simulated noise, with lines and a drifting spectrum."""
 
     def noise(self, ifo: str) -> Noise:
@@ -37,10 +37,10 @@ def tails(first: Sample, second: Sample, windows: int) -> tuple[dict[str, pl.Dat
     if (fewest := min(len(batch.spans) for batch in batches)) < FEWEST_WINDOWS:
         raise DanteError(f"{fewest} whole windows are too few; {FEWEST_WINDOWS} will do")
     live = batches[0].live
-    table = compare(*(batch.values[:, live].numpy() for batch in batches), seed=first.ground.seed)
+    table = compare(*(batch.values[:, live].numpy() for batch in batches), seed=first.testbed.seed)
     scale = first.scorer.background.scale(live)
     alarms = pl.DataFrame(
-        {"ground": name, "windows": len(maps)}
+        {"testbed": name, "windows": len(maps)}
         | share("rate", (scale.score(maps) > scale.threshold).numpy())
         for name, (_, maps, _) in zip(("first", "second"), batches, strict=True)
     )

@@ -10,11 +10,11 @@ import numpy as np
 from dante import progress
 from dante.errors import DanteError
 from dante.profile import Profile
+from dante.shares import Share, wilson
 from dante.signal.images import render
-from dante.studies.injections import CELL
+from dante.simulate.injections import CELL
 from dante.studies.scenes import quiet_scenes
 from dante.studies.searches import Bench, Probe, Search
-from dante.wilson import Share, wilson
 
 FEWEST_ALARMS = 5
 """With fewer expected, a threshold and its measured rate are rough."""
@@ -34,10 +34,10 @@ def operating_point(
     bench: Bench, name: str, search: Search, rate: float, size: int
 ) -> OperatingPoint:
     """From the Gaussian reference if that will do, or else from `size` quiet cells."""
-    if search and not bench.ground.source and (stored := _stored(bench, search, rate)):
+    if search and not bench.testbed.source and (stored := _stored(bench, search, rate)):
         return stored
     scenes, cells = [], 0
-    for scene in quiet_scenes(bench.ground, bench.quiet_cells):
+    for scene in quiet_scenes(bench.testbed, bench.quiet_cells):
         scenes.append(scene)
         cells += len(scene.cells)
         if cells >= 2 * size:
@@ -93,7 +93,7 @@ def _threshold(scores: Sequence[float], rate: float) -> float:
 
 def _stored(bench: Bench, profile: Profile, rate: float) -> OperatingPoint | None:
     """The reference's own threshold at its own rate; at another, halves of its background."""
-    ifo, block = next(bench.ground.blocks(profile))
+    ifo, block = next(bench.testbed.blocks(profile))
     scorer = bench.scanner(profile, ifo).scorer
     made, each = scorer.calibration.threshold, CELL // profile.scan.window
     cells = made.background_windows // each

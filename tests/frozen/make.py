@@ -13,11 +13,11 @@ import numpy as np
 from layout import layout
 
 from dante import open_release
-from dante.flows.embedded import prefect_server
+from dante.flows.local import prefect_server
 from dante.release.schema import FORMAT_VERSION
 from dante.simulate.files import write_gwosc_file
 from dante.simulate.glitches import draw_glitches, simulate
-from dante.simulate.noise import Line, Noise
+from dante.simulate.noise import Noise, Tone
 from dante.strain.spans import Span
 
 SCHEMA = Path(__file__).with_name(f"format-{FORMAT_VERSION}.json")
@@ -43,7 +43,7 @@ def publish(folder):
     before, tiny, store = folder / "before", folder / "tiny", folder / "store"
     write_strain(before, "H1", Noise(1), Span(-512, -256), "Whistle", range(-496, -256, 32))
     blips = range(16, 256, 32)
-    write_strain(tiny, "H1", Noise(2, lines=(Line(300, 1e-22),)), Span(0, 4096), "Blip", blips)
+    write_strain(tiny, "H1", Noise(2, lines=(Tone(300, 1e-22),)), Span(0, 4096), "Blip", blips)
     flagged = {"CBC_CAT1": [Span(64, 80).shifted(T0)]}
     write_strain(tiny, "L1", Noise(3), Span(0, 96), "Blip", [28], flags_off=flagged)
     profile, labels = folder / "small.toml", folder / "labels.csv"

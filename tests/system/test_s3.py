@@ -16,7 +16,7 @@ from tiny_releases import CHUNK, FIRST, NINTH, files, reseal, tiny_release
 from dante import DanteError, download, verify
 from dante.errors import Transient
 from dante.release.listing import LISTING
-from dante.release.mirror import mirror
+from dante.transfer.mirror import mirror
 
 pytestmark = pytest.mark.system
 

@@ -1,0 +1,1 @@
+"""What else is known of an event: other detectors, catalogued mergers, labels and the spectrum."""

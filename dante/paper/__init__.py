@@ -1,0 +1,1 @@
+"""All that only the papers' method needs: its image, labelled index, candidates and taxonomy."""

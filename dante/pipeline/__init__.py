@@ -1,0 +1,1 @@
+"""The request, the job and the steps of a run, without Prefect."""

@@ -1,0 +1,97 @@
+"""All that a catalogue says of its events beyond where they are."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from dante.annotate.coincidence import coincidence
+from dante.annotate.labels import apply_labels
+from dante.annotate.mergers import known_gw
+from dante.annotate.spectrum_changes import spectrum_changes
+from dante.families.find import History, find_families
+from dante.families.lineage import keep_event_ids, match_events, resolve_clashes
+from dante.families.novelty import Knowledge
+from dante.families.rates import family_rates, rate_changes
+from dante.paper.taxonomy import taxonomy
+from dante.profile import FamilySettings
+from dante.release.coverage import seconds
+from dante.release.read import LINEAGE, Release
+from dante.release.schema import polars_schema
+from dante.release.tables import at_floor, background_sizes
+from dante.sources.mergers import Merger
+
+
+@dataclass(frozen=True)
+class ExternalInputs:
+    """What a catalogue draws on besides its own scan."""
+
+    reference: Release | None
+    predecessor: Release | None
+    mergers: Sequence[Merger]
+    labels: pl.DataFrame | None
+    names: Mapping[str, str] | None
+
+
+def interpret(
+    scanned: Release, outside: ExternalInputs, settings: FamilySettings
+) -> tuple[dict[str, pl.DataFrame], int]:
+    """Tables by name, and the highest number in a family id. `scanned` has no families yet."""
+    reference, predecessor = outside.reference, outside.predecessor
+    events = scanned.events.with_columns(
+        coincidence=coincidence(scanned), known_gw=known_gw(scanned.events, outside.mergers)
+    )
+    numbers = [old.record(LINEAGE)["ids_given"] for old in (reference, predecessor) if old]
+    history = History(Knowledge.of(reference) if reference else None, ids_given=max([0, *numbers]))
+    renumbered: dict[str, str] = {}
+    if predecessor:
+        earlier = match_events(events, predecessor.events)
+        events = events.with_columns(
+            event_id=keep_event_ids(events["event_id"], earlier["event_id"])
+        )
+        if reference:
+            renumbered = resolve_clashes(
+                predecessor.families, reference.families, history.ids_given
+            )
+        history = replace(
+            history,
+            families=predecessor.families.with_columns(pl.col("family_id").replace(renumbered)),
+            family_ids=earlier["family_id"].replace(renumbered),
+            ids_given=history.ids_given + len(renumbered),
+        )
+
+    descriptors = np.asarray(scanned.array("descriptors")[:])
+    hours = seconds(scanned.windows) / 3600
+    found = find_families(events, descriptors, clear_of_noise(scanned), hours, history, settings)
+    events, families = apply_labels(
+        found.events,
+        found.families,
+        outside.labels,
+        outside.names,
+        reference,
+        predecessor,
+        renumbered,
+    )
+    tables = {
+        "events": events,
+        "families": families,
+        "rates": family_rates(events, scanned.windows, families["family_id"].to_list()),
+        "changes": found.changes,
+        "spectrum_changes": polars_schema("spectrum_changes").to_frame(),
+        "taxonomy": polars_schema("taxonomy").to_frame(),
+    }
+    if settings.method == "linkage":
+        tables["taxonomy"] = taxonomy(events, descriptors, scanned.windows, settings)
+    if reference:
+        before, after = (reference.events, reference.windows), (events, scanned.windows)
+        moved = rate_changes(before, after, reference.families["family_id"].to_list())
+        tables["changes"] = pl.concat([found.changes, moved])
+        tables["spectrum_changes"] = spectrum_changes(scanned, reference)
+    return tables, found.ids_given
+
+
+def clear_of_noise(release: Release) -> NDArray[np.bool_]:
+    """Which events score above every window of their detector's background."""
+    return at_floor(release.events, background_sizes(release)).to_numpy()

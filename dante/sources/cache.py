@@ -1,0 +1,239 @@
+"""Downloading strain files into a folder that is capped in size and shared by processes."""
+
+import hashlib
+import shutil
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+
+import requests
+
+from dante.errors import DanteError
+from dante.hashing import checksum
+from dante.locks import ALONE_OR_FAIL, SHARED, locked
+from dante.profile import FULL_RATE
+from dante.retries import DEFAULT_PATIENCE, BadAnswer, Patience, persevere
+from dante.sources import DEFAULT_CACHE_GB
+from dante.strain.files import StrainFile
+
+RAW_BYTES_PER_SECOND = 8 * FULL_RATE
+COMPRESSED_FRACTION = 0.96
+"""Of noise in float64. The NaNs that fill a gap shrink to almost nothing."""
+CHUNK_BYTES = 2**18
+
+
+def estimated_size(seconds_with_data: float) -> int:
+    """Bytes."""
+    return round(seconds_with_data * RAW_BYTES_PER_SECOND * COMPRESSED_FRACTION)
+
+
+def largest_size(file: StrainFile) -> int:
+    """Bytes that the file cannot exceed: raw samples, and room for flags and header."""
+    return round(1.25 * file.span.duration * RAW_BYTES_PER_SECOND) + 2**15
+
+
+def files_to_fetch(files: Iterable[StrainFile]) -> list[StrainFile]:
+    """Those with science time, each once, in the order of their first appearance."""
+    return [file for file in dict.fromkeys(files) if file.science]
+
+
+def download_size(files: Iterable[StrainFile]) -> int:
+    """Bytes, estimated, that reading `files` will download into an empty cache."""
+    return sum(file.size for file in files_to_fetch(files))
+
+
+def download(url: str, largest: int, stall: float) -> Generator[bytes, None, None]:
+    """The body in chunks, refused if it is a web page or has more than `largest` bytes.
+
+    `stall` seconds of silence, or a body shorter than announced, raise an error of requests.
+    """
+    with requests.get(url, stream=True, timeout=stall) as response:
+        response.raise_for_status()
+        if response.headers.get("Content-Type", "").startswith("text/html"):
+            raise BadAnswer("the server sent an HTML page in its place")
+        yield from body(response, largest)
+
+
+def body(response: requests.Response, largest: int) -> Iterator[bytes]:
+    """A streamed response's chunks, until they pass `largest` bytes."""
+    received = 0
+    for chunk in response.iter_content(CHUNK_BYTES):
+        received += len(chunk)
+        if received > largest:
+            raise BadAnswer(f"the server sent more than the {largest:,} bytes that it can have")
+        yield chunk
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A folder with two locks, and the file or its unfinished download."""
+
+    folder: Path
+
+    @property
+    def partial(self) -> Path:
+        """Made at its largest possible size, so that all processes count the room as taken."""
+        return self.folder / "partial"
+
+    @property
+    def receipt(self) -> Path:
+        """An empty file, touched at each read. It outlives the entry's eviction."""
+        return self.folder.parent / "read" / self.folder.name
+
+    @property
+    def size(self) -> int:
+        """Bytes."""
+        return sum(path.stat().st_size for path in self.folder.iterdir())
+
+    @property
+    def last_read(self) -> int:
+        """Nanoseconds on the file system's clock; zero for never."""
+        return self.receipt.stat().st_mtime_ns if self.receipt.exists() else 0
+
+    @property
+    def last_used(self) -> int:
+        """When it was last read or downloaded, as `last_read` counts."""
+        return max(self.last_read, self.folder.stat().st_mtime_ns)
+
+    @property
+    def in_use(self) -> bool:
+        try:
+            with locked(self.folder / "use.lock", ALONE_OR_FAIL):
+                return False
+        except BlockingIOError:
+            return True
+
+    def using(self) -> AbstractContextManager[None]:
+        return locked(self.folder / "use.lock", SHARED)
+
+    def downloading(self) -> AbstractContextManager[None]:
+        return locked(self.folder / "download.lock")
+
+
+@dataclass(frozen=True)
+class DownloadCache:
+    """The file used longest ago makes room for the next, unless it is in use.
+
+    So `capacity` is passed only while the files in use are together larger than it. Waiting for
+    room instead could deadlock readers that each hold one file and want another.
+    """
+
+    folder: Path
+    capacity: int = DEFAULT_CACHE_GB * 10**9
+    """Bytes."""
+    patience: Patience = DEFAULT_PATIENCE
+
+    @contextmanager
+    def open(self, file: StrainFile) -> Iterator[Path]:
+        """A copy that matches the file's checksum, safe from eviction until the context ends."""
+        with self.hold(file) as entry:
+            self.fetch(file, cancel=Event())
+            with self._ledger():
+                entry.receipt.touch()
+            yield entry.folder / file.name
+
+    @contextmanager
+    def hold(self, file: StrainFile) -> Iterator[Entry]:
+        """Keep the file from eviction, whether or not it has arrived yet."""
+        entry = self.entry(file)
+        with ExitStack() as stack:
+            with self._ledger():
+                entry.folder.mkdir(exist_ok=True)
+                stack.enter_context(entry.using())
+            yield entry
+
+    def fetch(self, file: StrainFile, cancel: Event) -> None:
+        """Download the file, unless a sound copy is here or another caller is bringing one."""
+        with self.hold(file) as entry, entry.downloading():
+            path = entry.folder / file.name
+            if path.exists() and checksum(path, "md5") == file.checksum:
+                return
+            with self._ledger():
+                path.unlink(missing_ok=True)
+                self._reserve(file)
+            try:
+                persevere(file.name, lambda: self._attempt(file, cancel), self.patience, cancel)
+                with self._ledger():
+                    entry.partial.rename(path)
+            except OSError as error:
+                raise DanteError(
+                    f"{file.name}: cannot be saved in {self.folder} ({error})"
+                ) from error
+            finally:
+                with self._ledger():
+                    entry.partial.unlink(missing_ok=True)
+
+    def reserve_ahead(self, file: StrainFile) -> bool:
+        """Make room for a held file that nobody waits for yet, if it can be spared."""
+        entry = self.entry(file)
+        with self._ledger():
+            if not (entry.folder / file.name).exists() and not entry.partial.exists():
+                taken = sum(other.size for other in self._entries() if other.in_use)
+                if taken + largest_size(file) > self.capacity_ahead:
+                    return False
+                self._reserve(file)
+        return True
+
+    @property
+    def capacity_ahead(self) -> int:
+        """Bytes for unread files. The rest keeps those that the next shard will read again."""
+        return self.capacity // 2
+
+    def entry(self, file: StrainFile) -> Entry:
+        # With the checksum in its name, a revised file never replaces one that is being read.
+        return Entry(self.folder / f"{file.checksum.replace(':', '-')}-{Path(file.name).stem}")
+
+    def now(self) -> int:
+        """Nanoseconds on the clock of `Entry.last_read`, which may be another machine's."""
+        with self._ledger() as lock:
+            lock.touch()
+            return lock.stat().st_mtime_ns
+
+    def clear(self) -> int:
+        """Remove every file that is not in use, and give the bytes freed."""
+        with self._ledger():
+            return self._evict(keep=0)
+
+    @contextmanager
+    def _ledger(self) -> Iterator[Path]:
+        """The lock under which entries are made, taken into use, measured and removed."""
+        lock = self.folder / "ledger.lock"
+        try:
+            (self.folder / "read").mkdir(parents=True, exist_ok=True)
+            with locked(lock):
+                yield lock
+        except OSError as error:
+            raise DanteError(f"{self.folder}: cannot serve as download cache ({error})") from error
+
+    def _entries(self) -> list[Entry]:
+        return [Entry(folder) for folder in self.folder.glob("md5-*")]
+
+    def _reserve(self, file: StrainFile) -> None:
+        with self.entry(file).partial.open("wb") as stream:
+            stream.truncate(largest_size(file))
+        self._evict(keep=self.capacity)
+
+    def _evict(self, keep: int) -> int:
+        entries = sorted(self._entries(), key=lambda entry: entry.last_used)
+        total, freed = sum(entry.size for entry in entries), 0
+        for entry in entries:
+            if total - freed > keep and not entry.in_use:
+                freed += entry.size
+                shutil.rmtree(entry.folder)
+        return freed
+
+    def _attempt(self, file: StrainFile, cancel: Event) -> None:
+        chunks = download(file.origin, largest_size(file), self.patience.stall)
+        digest = hashlib.md5(usedforsecurity=False)
+        with closing(chunks), self.entry(file).partial.open("r+b") as stream:
+            while not cancel.is_set() and (chunk := next(chunks, b"")):
+                stream.write(chunk)
+                digest.update(chunk)
+            if (received := f"md5:{digest.hexdigest()}") != file.checksum:
+                raise BadAnswer(
+                    f"it arrived as {received}, not {file.checksum}: "
+                    "damaged, or revised since the run was planned"
+                )
+            stream.truncate()

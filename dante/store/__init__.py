@@ -1,0 +1,1 @@
+"""The working store, which is the checkpoint of every run."""

@@ -1,0 +1,108 @@
+"""The strain that a study runs on: seeded Gaussian noise with an O3 spectrum, or any source."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+
+from dante.detect import weights
+from dante.detect.calibrate import calibrate
+from dante.detect.calibration import Calibration
+from dante.detect.encoder import Encoder
+from dante.detect.gaussian import gaussian_reference
+from dante.hashing import value_hash
+from dante.profile import DEFAULT, FULL_RATE, Profile, ScanSettings
+from dante.scanner import Scanner
+from dante.simulate.fill import fill_band
+from dante.simulate.noise import Noise
+from dante.store.store import Store
+from dante.strain.files import Selection, Source
+from dante.strain.plan import Shard, make_plan, spread
+from dante.strain.quality import audit_limits, cut_bad_windows
+from dante.strain.spans import Span
+from dante.strain.stretches import Stretch, read_strain
+from dante.strain.windows import SHORTEST_STRETCH, Block, plan_blocks
+
+SIMULATED_DETECTORS = ("H1", "L1")
+SIMULATED_SPAN = Span(0, 2**22).shifted(5 * 2**28)
+"""48 days, far from the noise of the Gaussian reference."""
+SIMULATED_SHARD_SECONDS = 256
+NATIVE_SECONDS = DEFAULT.calibration.fewest_windows * DEFAULT.scan.window
+
+
+@dataclass(frozen=True)
+class Testbed:
+    """Without `source`, noise that is simulated as it is read: more than any study needs.
+
+    All strain is at the full rate: what slower strain lacks is filled with Gaussian noise.
+    """
+
+    store: Store
+    """Keeps calibrations, downloads and finished work."""
+    seed: int = 0
+    source: Source | None = None
+    selection: Selection = field(default_factory=Selection)
+
+    @cached_property
+    def shards(self) -> list[Shard]:
+        """In order of time, the detectors mixed."""
+        if self.source:
+            plan = make_plan(self.source, self.selection, DEFAULT.scan)
+            return sorted((shard.alone for shard in plan.shards), key=lambda shard: shard.span)
+        detectors = self.selection.detectors or SIMULATED_DETECTORS
+        cells = SIMULATED_SPAN.cells(SIMULATED_SHARD_SECONDS)
+        return [Shard(ifo, cell, ()) for cell in cells for ifo in detectors]
+
+    @property
+    def detectors(self) -> list[str]:
+        return sorted({shard.ifo for shard in self.shards})
+
+    def noise(self, ifo: str) -> Noise:
+        """The detector's simulated noise, which also fills the band of a slow source."""
+        return Noise(int(value_hash(self.seed, ifo)[:8], 16))
+
+    def key(self, shard: Shard) -> str:
+        """A hash of all that the shard's strain depends on."""
+        files = [(file.checksum, file.span, file.vetoes) for file in shard.files]
+        return value_hash(self.noise(shard.ifo), shard.span, files)
+
+    def stretches(self, shard: Shard, scan: ScanSettings) -> list[Stretch]:
+        """The shard's good strain, with as much around it as `scan` needs."""
+        noise = self.noise(shard.ifo)
+        if not self.source:
+            contexts = shard.span.cells(scan.context)
+            return [noise.strain(Span(contexts[0].start, contexts[-1].end).padded(scan.padding))]
+        strain = read_strain(self.source, shard.files, shard.span.padded(DEFAULT.scan.reach))
+        good = cut_bad_windows(strain, DEFAULT.scan.window, audit_limits).stretches
+        return [fill_band(s, noise) for s in good if s.span.duration >= SHORTEST_STRETCH]
+
+    def shard_blocks(self, shard: Shard, scan: ScanSettings) -> list[Block]:
+        return plan_blocks(self.stretches(shard, scan), shard.span, scan)
+
+    def blocks(self, profile: Profile, ifo: str | None = None) -> Iterator[tuple[str, Block]]:
+        """Detector and block, in order of time; strain is read only as far as this is followed."""
+        for shard in self.shards:
+            if ifo in (None, shard.ifo):
+                yield from ((shard.ifo, block) for block in self.shard_blocks(shard, profile.scan))
+
+    def calibration_shards(self, ifo: str) -> list[Shard]:
+        """Every second shard, if these are enough for an index and a threshold; otherwise none."""
+        shards = [shard for shard in self.shards if shard.ifo == ifo][1::2]
+        return shards if sum(shard.science_seconds for shard in shards) >= NATIVE_SECONDS else []
+
+    def calibration(self, profile: Profile, ifo: str, encoder: Encoder) -> Calibration:
+        """From `calibration_shards`, or else the Gaussian reference. It is made only once."""
+        shards = spread(self.calibration_shards(ifo))
+
+        def write(folder: Path) -> None:
+            samples = [partial(self.shard_blocks, shard, profile.scan) for shard in shards]
+            native = calibrate(samples, ifo, FULL_RATE, profile, encoder, allowance=0)
+            (native or gaussian_reference(profile, lambda: encoder)).save(folder)
+
+        key = value_hash(profile.calibration_hash, weights.SHA256, list(map(self.key, shards)))
+        folder = self.store.calibration(key[:24])
+        self.store.ensure(folder, write)
+        return Calibration.load(folder)
+
+    def scanner(self, profile: Profile, ifo: str, encoder: Encoder) -> Scanner:
+        return Scanner(ifo, profile, encoder, self.calibration(profile, ifo, encoder))

@@ -1,0 +1,1 @@
+"""Moving releases between machines: publishing them, and downloading them."""

@@ -1,0 +1,189 @@
+"""Fetching a release, which appears under its name only when every byte has been checked."""
+
+import hashlib
+import json
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from dante import progress
+from dante.errors import DanteError
+from dante.hashing import file_hash
+from dante.release import limits
+from dante.release.checksums import (
+    MANIFEST,
+    MARKER,
+    NOTICE,
+    contents,
+    is_large,
+    is_partial,
+    left_out,
+    parse_manifest,
+    problems,
+    require_none,
+)
+from dante.release.listing import LISTING, parse_listing, require_release_name
+from dante.release.read import PROVENANCE
+from dante.release.schema import DESCRIPTOR
+from dante.transfer.locations import Origin, open_origin, transfer_all
+
+
+@dataclass(frozen=True)
+class PublishedFiles:
+    origin: Origin
+    dataset: str
+    version: str
+    manifest: bytes
+    hashes: dict[str, str]
+    sizes: dict[str, int]
+    """Bytes by file."""
+
+
+def find_offer(origin: Origin, dataset: str | None) -> PublishedFiles:
+    """The release at `origin` or, at a dataset or a folder of datasets, the latest."""
+    if origin.name == LISTING:
+        origin = origin.parent
+    manifest = (origin / MANIFEST).read()
+    if manifest is None:
+        origin = _latest(origin, dataset)
+        manifest = (origin / MANIFEST).read()
+    if manifest is None:
+        raise DanteError(f"{origin}: is listed, but has no {MANIFEST}")
+    offer = _describe(origin, manifest)
+    if dataset not in (None, offer.dataset):
+        raise DanteError(f"{origin}: is a release of {offer.dataset}, not of {dataset}")
+    return offer
+
+
+def _latest(origin: Origin, dataset: str | None) -> Origin:
+    root = origin
+    listing = (root / LISTING).read()
+    if listing is None:
+        root, dataset = origin.parent, origin.name
+        listing = (root / LISTING).read()
+    if listing is None:
+        raise DanteError(f"{origin}: no release, dataset or {LISTING} can be read there")
+    datasets = parse_listing(listing, str(root / LISTING))
+    if dataset is None and len(datasets) == 1:
+        [dataset] = datasets
+    if dataset is None or dataset not in datasets:
+        cause = f"has no dataset {dataset}" if dataset else "choose a dataset with --dataset"
+        raise DanteError(f"{root}: {cause}; it lists {', '.join(datasets) or 'none'}")
+    return root / dataset / datasets[dataset][-1]
+
+
+def _describe(origin: Origin, manifest: bytes) -> PublishedFiles:
+    hashes = parse_manifest(manifest, str(origin / MANIFEST))
+    if reserved := {MANIFEST, MARKER} & hashes.keys():
+        raise DanteError(f"{origin / MANIFEST}: may not list {min(reserved)}")
+    descriptor = _record(origin, DESCRIPTOR, hashes)
+    try:
+        stated: dict[str, Any] = {
+            r["path"]: r["bytes"] for r in json.loads(descriptor)["resources"]
+        }
+        stated[DESCRIPTOR] = len(descriptor)
+        sizes = {name: max(int(stated[name]), 0) for name in hashes}
+        provenance = json.loads(_record(origin, PROVENANCE, hashes))
+        dataset, version = provenance["dataset"], provenance["version"]
+    except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
+        raise DanteError(
+            f"{origin}: {DESCRIPTOR} and {PROVENANCE} do not describe it ({error!r})"
+        ) from error
+    require_release_name(dataset, version, str(origin / PROVENANCE))
+    limits.require_at_most(limits.LARGEST_RELEASE, sum(sizes.values()), "bytes", origin)
+    return PublishedFiles(origin, dataset, version, manifest, hashes, sizes)
+
+
+def _record(origin: Origin, name: str, hashes: dict[str, str]) -> bytes:
+    data = (origin / name).read()
+    if data is None or hashlib.sha256(data).hexdigest() != hashes.get(name):
+        raise DanteError(f"{origin / name}: is missing, or does not match {MANIFEST}")
+    return data
+
+
+def download(
+    url: str | os.PathLike[str],
+    folder: str | os.PathLike[str] = ".",
+    *,
+    dataset: str | None = None,
+    tables: bool = False,
+) -> Path:
+    """Fetch a release into `folder/<dataset>/<version>`, and give that path.
+
+    `url` is an HTTP(S) or `s3://` URL, or a folder. It names a release, or a dataset for its
+    latest, or the folder of datasets, where `dataset` chooses. `tables` leaves out arrays and
+    pictures. Calling it again continues a download that failed, or adds what a copy lacks.
+    """
+    with open_origin(os.fspath(url)) as origin:
+        offer = find_offer(origin, dataset)
+        target = Path(folder).resolve() / offer.dataset / offer.version
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(target.with_name(".lock")):
+                if target.exists():
+                    _complete(offer, target, tables)
+                else:
+                    _create(offer, target, tables)
+        except OSError as error:
+            raise DanteError(f"cannot download {offer.origin} to {target}: {error}") from error
+    return target
+
+
+def _create(offer: PublishedFiles, target: Path, tables: bool) -> None:
+    names = [name for name in offer.hashes if not (tables and is_large(name))]
+    draft = _fetch(offer, names, target)
+    (draft / MANIFEST).write_bytes(offer.manifest)
+    if len(names) < len(offer.hashes):
+        (draft / MARKER).write_text(NOTICE)
+    draft.rename(target)
+
+
+def _complete(offer: PublishedFiles, target: Path, tables: bool) -> None:
+    """Add to an earlier copy, and replace nothing in it."""
+    if not (target / MANIFEST).is_file() or (target / MANIFEST).read_bytes() != offer.manifest:
+        raise DanteError(f"{target}: exists, and is not a copy of {offer.origin}; move it away")
+    require_none(problems(target, lambda name: name in offer.hashes or name == MARKER), target)
+    stays_partial = tables and is_partial(target)
+    names = [name for name in left_out(target) if not (stays_partial and is_large(name))]
+    draft = _fetch(offer, names, target)
+    # A missing chunk reads as zeros, so the file that opens an array comes after its chunks.
+    for name in sorted(names, key=lambda name: name.endswith("zarr.json")):
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        (draft / name).rename(target / name)
+    if not stays_partial:
+        (target / MARKER).unlink(missing_ok=True)
+    shutil.rmtree(draft)
+
+
+def _fetch(offer: PublishedFiles, names: list[str], target: Path) -> Path:
+    """A hidden folder beside `target` with just these files, verified. It outlives a failure."""
+    draft = target.with_name(f".{target.name}-{hashlib.sha256(offer.manifest).hexdigest()[:16]}")
+    draft.mkdir(exist_ok=True)
+    lacking = set(names)
+    for name in contents(draft):
+        if name in lacking and file_hash(draft / name) == offer.hashes[name]:
+            lacking.remove(name)
+        else:
+            (draft / name).unlink()
+    needed, free = sum(offer.sizes[name] for name in lacking), shutil.disk_usage(draft).free
+    if needed > free:
+        raise DanteError(f"{target.parent}: has {free:,} bytes free, and {needed:,} are needed")
+
+    with progress.stage(f"Downloading {offer.dataset}/{offer.version}", needed) as advance:
+
+        def fetch_file(name: str) -> None:
+            source, path = offer.origin / name, draft / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("wb") as sink:
+                if not source.copy_to(sink, offer.sizes[name]):
+                    raise DanteError(f"{source}: is missing")
+            if file_hash(path) != offer.hashes[name]:
+                raise DanteError(f"{source}: does not match {MANIFEST}")
+            advance(offer.sizes[name])
+
+        transfer_all(fetch_file, sorted(lacking))
+    return draft
