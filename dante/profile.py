@@ -20,16 +20,21 @@ Releases are then made again from the stored shards, and their references stay v
 """
 
 FULL_RATE = 4096
-"""Samples a second. Faster strain is downsampled to this; slower strain has a narrower band."""
+"""Faster strain is downsampled to this many samples a second. Slower has a narrower band."""
 
 PATCH_SIZE = 14
-"""Pixels along the side of one DINOv2 patch."""
+"""A DINOv2 patch has this many pixels along its side."""
 
 JOINING_GAP = 1.0
-"""Seconds. Excess power with no longer a pause than this is one transient."""
+"""Excess power that pauses for no more than these seconds is cut into events together."""
 
 LINE_SECONDS = 32
 """What lasts longer than this at one frequency is a line, and no glitch."""
+
+
+def plane_count(q_range: tuple[float, float], mismatch: float) -> int:
+    """Count the Q planes that gwpy's tiling needs for this range of Q."""
+    return math.ceil(math.log(q_range[1] / q_range[0]) / math.sqrt(8 * mismatch / 3))
 
 
 def _require(condition: bool, rule: str) -> None:
@@ -42,10 +47,10 @@ class Channel:
     """One colour of an image: the most significant of some Q planes, pooled over each pixel."""
 
     planes: tuple[int, ...]
-    """Counted from the lowest Q."""
+    """The Q planes, counted from the lowest."""
     pooling: Literal["max", "mean"] = "max"
     bonus: float = 0.0
-    """Added to its significance where a patch's brightest place is sought."""
+    """This is added to its significance where a patch's brightest place is sought."""
 
 
 @dataclass(frozen=True)
@@ -53,11 +58,11 @@ class Box:
     """A Gaussian weight in time and frequency, under which the highest Q's energy is summed."""
 
     duration: float
-    """Deviation in seconds."""
+    """The deviation in time, in seconds."""
     width: float
-    """Deviation in the logarithm of frequency; 0 for a single row."""
+    """The deviation in the logarithm of frequency, or 0 for a single row."""
     bonus: float = 0.0
-    """As a channel's. It gives each size about as many false alarms in Gaussian noise."""
+    """This gives each size about as many false alarms: see benchmarks/bonuses.py."""
 
     def __post_init__(self) -> None:
         _require(0 < self.duration <= 8, "a box's duration must lie between 0 and 8")
@@ -70,9 +75,9 @@ class ScanSettings:
 
     window: int = 32
     padding: int = 4
-    """Strain read on each side of a window, for the whitening filter and long tiles."""
+    """This much strain is read on each side of a window, for the whitening filter and long tiles."""
     context: int = 256
-    """Strain from which the spectrum and row medians are estimated."""
+    """The spectrum and the row medians are estimated from this much strain."""
     fft_length: int = 2
     filter_length: int = 2
     band: tuple[float, float] = (10.0, 1700.0)
@@ -85,7 +90,7 @@ class ScanSettings:
     )
     image_size: int = 224
     floor: float = 3.0
-    """Significance below which a pixel is black."""
+    """A pixel below this significance is black."""
     boxes: tuple[Box, ...] = (
         Box(0.3, 0.0),
         Box(1.9, 0.0, bonus=3.5),
@@ -95,13 +100,13 @@ class ScanSettings:
         Box(0.75, 1.2, bonus=7.0),
     )
     brightness_weight: float = 2.0
-    """Of a patch's brightest pixel or box, beside its distance from the index, in its score."""
+    """The weight in a patch's score of its brightest pixel or box, beside its index distance."""
     depth: int = 1
-    """Encoder blocks, of 12."""
+    """The number of the encoder's 12 blocks that are used."""
     rendering: Literal["significance", "paper"] = "significance"
     """What the encoder sees. The quiet test and localising always use the significance image."""
     paper_size: int = 518
-    """Pixels along the side of the papers' image."""
+    """The papers' image has this many pixels along its side."""
     tokens: Literal["patches", "cls"] = "patches"
 
     def __post_init__(self) -> None:
@@ -128,23 +133,23 @@ class ScanSettings:
 
     @property
     def grid(self) -> int:
-        """Tokens along each side of a window."""
+        """Count the tokens along each side of a window."""
         size = self.paper_size if self.rendering == "paper" else self.image_size
         return size // PATCH_SIZE if self.tokens == "patches" else 1
 
     @property
     def frame(self) -> int:
-        """Seconds that are transformed together: a window and its padding."""
+        """Give the seconds that are transformed together: a window and its padding."""
         return self.window + 2 * self.padding
 
     @property
     def edge(self) -> int:
-        """Seconds that whitening spoils at each end of a stretch: the taper, then the filter."""
+        """Give the seconds that the taper and the filter spoil at each end of a stretch."""
         return self.filter_length
 
     @property
     def reach(self) -> int:
-        """Seconds beyond which strain has no effect on a window's result."""
+        """Give the seconds beyond which strain has no effect on a window's result."""
         return self.context + max(2 * self.frame, 2 * LINE_SECONDS)
 
 
@@ -154,16 +159,16 @@ class CalibrationSettings:
 
     top_k: tuple[int, ...] = (1, 4)
     false_alarm_rate: float = 0.01
-    """Share of quiet windows that pass the threshold."""
+    """The share of quiet windows that pass the threshold."""
     centroids: int = 256
     index_windows: tuple[int, int] = (100, 300)
     """The fewest that will do, and the most that are used."""
     background_windows: tuple[int, int] = (500, 2500)
-    """Likewise for the threshold; as many again are held out to measure its rate."""
+    """The fewest and the most for the threshold. As many again are held out to measure its rate."""
     simulated_windows: Literal["fewest", "most"] = "most"
-    """Which of these sizes the Gaussian reference has."""
+    """This says which of these sizes the Gaussian reference has."""
     guard: int = 0
-    """Seconds between any two windows of a native calibration."""
+    """These seconds lie between any two windows of a native calibration."""
     anti_coincidence: bool = False
     """Whether it leaves out the windows in which another detector is not quiet."""
     interval: Literal["binomial", "bootstrap"] = "binomial"
@@ -201,9 +206,9 @@ class CalibrationSettings:
 @dataclass(frozen=True)
 class EventSettings:
     view_seconds: tuple[int, ...] = (1, 4, 16)
-    """Widths of the pictures that are kept for people to look at."""
+    """The widths of the pictures that are kept for people to look at."""
     portrait_seconds: tuple[float, ...] = (1.5, 6.0)
-    """Widths of the images that are encoded, besides one that fits the event."""
+    """The widths of the images that are encoded, besides one that fits the event."""
     planes: tuple[int, int, int] = (0, 2, 3)
     """The Q plane in each colour of a portrait."""
     floor: float = 4.0
@@ -224,7 +229,7 @@ class EventSettings:
 @dataclass(frozen=True)
 class FamilySettings:
     method: Literal["density", "linkage"] = "density"
-    """HDBSCAN, or the first paper's mixtures and single linkage."""
+    """This is HDBSCAN, or the first paper's mixtures and single linkage."""
     linkage_distance: float = 0.25
     """The cosine distance at which single linkage is cut, and within which it resolves events."""
     dimensions: int = 24
@@ -247,8 +252,7 @@ class Profile:
     families: FamilySettings = field(default_factory=FamilySettings)
 
     def __post_init__(self) -> None:
-        low, high = self.scan.q_range
-        count = math.ceil(math.log(high / low) / math.sqrt(8 * self.scan.mismatch / 3))
+        count = plane_count(self.scan.q_range, self.scan.mismatch)
         planes = {
             *self.events.planes,
             *(p for channel in self.scan.channels for p in channel.planes),
@@ -267,7 +271,7 @@ class Profile:
 
     @property
     def spacing(self) -> int:
-        """A native calibration uses one window in so many, which leaves the guard time free."""
+        """Give the n for which a native calibration uses every nth window, to keep its guard."""
         return 1 + math.ceil(self.calibration.guard / self.scan.window)
 
     @property
@@ -276,12 +280,12 @@ class Profile:
 
     @property
     def calibration_hash(self) -> str:
-        """Covers only the settings on which an index and a threshold depend."""
+        """Hash only the settings on which an index and a threshold depend."""
         return value_hash(SCAN_VERSION, self.scan, self.calibration)
 
     @property
     def scan_hash(self) -> str:
-        """Covers all but the families' settings: where it is equal, events can be compared."""
+        """Hash all but the families' settings. Where this is equal, events can be compared."""
         return value_hash(self.calibration_hash, self.events)
 
 

@@ -1,7 +1,6 @@
 """Building an index and a threshold from three disjoint sets of quiet windows."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, takewhile
 
 import numpy as np
@@ -10,31 +9,36 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dante.detect.calibration import Calibration, Threshold, index_hash
-from dante.detect.encoder import Encoder
-from dante.detect.index import Embedded, build_index, embed
+from dante.detect.index import Embedded, Embedder
 from dante.detect.score import Background, Scale
-from dante.paper.labelled import LabelledIndex
-from dante.profile import FULL_RATE, Profile, ScanSettings
+from dante.profile import FULL_RATE, Profile
 from dante.signal.boxes import box_bank
 from dante.signal.frames import tiling_for
-from dante.signal.images import Rendered, brightest_channel, live_patches, live_pixels, render
+from dante.signal.images import (
+    Rendered,
+    brightest_channel,
+    live_patches,
+    live_pixels,
+    render_blocks,
+)
 from dante.signal.medians import lower_median
 from dante.strain.bands import Band
 from dante.strain.quality import audit_limits
 from dante.strain.spans import Span
 from dante.strain.windows import Block
 
+SHARE_READ, FEWEST_READ = 0.03, 24
 QUIET_LIMIT = 21.5
-"""Significance that Gaussian noise reaches in about one 32 s window in a thousand.
+"""Gaussian noise reaches this significance in about one 32 s window in a thousand.
 
 Lower would cut the noise's own tail; higher would let faint glitches raise a threshold.
 """
 Sample = Callable[[], Sequence[Block]]
-"""Reads some strain. It is called only when needed, and at most twice."""
+"""A sample reads some strain. It is called only when needed, and at most twice."""
 
 
 def quiet_windows(rendered: Rendered) -> list[bool]:
-    """Whether no tile and no box stands out, for each window of one block."""
+    """Tell for each window of one block whether no tile and no box stands out."""
     frames, boxes = rendered.frames, rendered.boxes
     steady = lower_median(boxes) - box_bank(frames.tiling, frames.scan, boxes.device).bonuses
     # A line is part of the noise if it lasts all through its window, and most windows have one.
@@ -44,48 +48,44 @@ def quiet_windows(rendered: Rendered) -> list[bool]:
     return (torch.maximum(tiles, passing.amax(1)) < QUIET_LIMIT).tolist()
 
 
-def loud_windows(blocks: Iterable[Block], scan: ScanSettings, device: torch.device) -> list[Span]:
-    """The windows of `blocks` that are not quiet."""
-    scan = replace(scan, rendering="significance")  # the cheaper image, as neither is looked at
-    loud = []
-    for block in blocks:
-        rendered = render([block], scan, device)
-        verdicts = zip(rendered.windows, quiet_windows(rendered), strict=True)
-        loud += [span for span, quiet in verdicts if not quiet]
-    return loud
+def reading_allowance(shards: int, profile: Profile) -> tuple[int, int]:
+    """Give how many of a detector's shards calibration reads at will, and how many at most.
+
+    It reads 3% of them, and at least 24. A small run's other shards are read only if those hold
+    too few quiet windows, whereas a large run is never read twice in search of quiet time.
+    """
+    of_large_run, of_small_run = int(SHARE_READ * shards), FEWEST_READ * profile.spacing
+    return (of_large_run, of_large_run) if of_large_run > of_small_run else (of_small_run, shards)
 
 
-def calibrate(
+def calibrate_indexes(
     samples: Sequence[Sample],
     ifo: str | None,
     rate: int,
-    profile: Profile,
-    encoder: Encoder,
+    embedder: Embedder,
     allowance: int,
-    on_quiet: Callable[[int], object] = lambda windows: None,
-    *,
-    labelled: LabelledIndex | None = None,
+    on_quiet: Callable[[int], object],
+    given: Sequence[NDArray[np.float16]] = (),
     vetoes: Callable[[Block], Sequence[Span]] = lambda block: (),
-) -> Calibration | None:
-    """Calibrate on the strain at `rate` in `samples`, or give None if too little is quiet.
+) -> list[Calibration]:
+    """Calibrate a new index, and then the `given` ones, on the strain at `rate` in `samples`.
 
-    Past the first `allowance` samples, reading stops once the fewest windows that will do are
-    found. Whole blocks go to the index, the threshold or the held-out set, so that these share no
-    window and no spectrum. Without `ifo`, the result is a Gaussian reference.
-
-    With `labelled`, the result is that index's, and holds the other as `native`. No window is used
-    that meets one of its block's `vetoes`.
+    The list is empty if too little strain is quiet. Past the first `allowance` samples, reading
+    stops once the fewest windows that will do are found. Whole blocks go to the index, the
+    threshold or the held-out set, so that these share no window and no spectrum. No window is used
+    that meets one of its block's `vetoes`. Without `ifo`, the result is a Gaussian reference.
     """
+    profile, device = embedder.profile, embedder.encoder.device
     settings = profile.calibration
 
     def usable(block: Block) -> Embedded:
-        """The block's windows that are whole, sound, quiet and allowed."""
-        rendered = render([block], profile.scan, encoder.device)
+        """Give the block's windows that are whole, sound, quiet and allowed."""
+        rendered = render_blocks([block], profile.scan, device)
         numbers = list(range(len(block.windows)))
         if ifo:  # simulated windows are all that, and independent without a guard time
             numbers = _usable_windows(rendered, profile, vetoes(block))
         on_quiet(len(numbers))
-        return embed(rendered, encoder, numbers)
+        return embedder.embed(rendered, numbers)
 
     def blocks(count: Callable[[], int], fewest: int, most: int) -> Iterator[Block]:
         for number, sample in enumerate(samples):
@@ -108,11 +108,10 @@ def calibrate(
             index_windows += len(tokens)
             yield tokens
 
-    indexes = [summarise(index_tokens(), settings.centroids, profile)]
+    indexes = [embedder.summarise(index_tokens(), settings.centroids)]
     if index_windows < settings.index_windows[0]:
-        return None
-    if labelled:
-        indexes.append(torch.from_numpy(labelled.centroids).to(encoder.device))
+        return []
+    indexes += [torch.from_numpy(centroids).to(device) for centroids in given]
 
     background: list[Tensor] = []
     held_out: list[Tensor] = []
@@ -126,7 +125,7 @@ def calibrate(
             maps = [quiet.scores(centroids.float()) for centroids in indexes]
             smaller().extend(torch.stack(maps, dim=1))  # [window, index, row, column]
     if len(smaller()) < settings.background_windows[0]:
-        return None
+        return []
 
     def calibration(index: int) -> Calibration:
         own, tests = (torch.stack([w[index] for w in part]) for part in (background, held_out))
@@ -134,21 +133,12 @@ def calibrate(
         threshold = _state_threshold(*arrays, tests, index_windows, ifo, rate, profile)
         return Calibration(threshold, *arrays)
 
-    native = calibration(0)
-    return replace(calibration(1), classes=labelled.classes, native=native) if labelled else native
-
-
-def summarise(parts: Iterable[Tensor], size: int, profile: Profile) -> Tensor:
-    """`size` centroids of patch tokens, or all CLS tokens as they are. Parts are [..., feature]."""
-    if profile.scan.tokens == "cls":
-        tokens = [part.flatten(0, -2) for part in parts]
-        return torch.cat(tokens or [torch.empty(0)]).half()
-    return build_index(parts, size, profile.calibration.seed)
+    return list(map(calibration, range(len(indexes))))
 
 
 def _usable_windows(rendered: Rendered, profile: Profile, vetoed: Sequence[Span]) -> list[int]:
     window = profile.scan.window
-    faults = audit_limits({"whitened_rms": np.array(rendered.whitened_rms)})
+    faults = audit_limits({"whitened_rms": np.array(rendered.whitened.rms)})
     verdicts = zip(rendered.windows, faults, quiet_windows(rendered), strict=True)
     return [
         number

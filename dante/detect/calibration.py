@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -12,13 +12,10 @@ from numpy.typing import NDArray
 
 from dante.errors import DanteError
 from dante.hashing import value_hash
-from dante.paper.labelled import LabelledIndex
 from dante.profile import Profile
 
 RECORD = "threshold.json"
 ARRAYS = ("centroids", "background")
-NATIVE = "native_"
-"""Starts the names of the native index's files where they lie beside a labelled index."""
 
 
 @dataclass(frozen=True)
@@ -26,27 +23,27 @@ class Threshold:
     """What a calibration states. Rates are shares of windows; intervals hold 95%."""
 
     ifo: str | None
-    """None for the Gaussian reference, which serves any detector."""
+    """The detector, or None for the Gaussian reference, which serves any detector."""
     background: Literal["native", "gaussian"]
     profile_hash: str
     index_hash: str
     sample_rate: int
     threshold: float
-    """For a whole window at `sample_rate`."""
+    """The threshold for a whole window at `sample_rate`."""
     interval: list[float]
     by_rate_and_seconds: dict[str, dict[str, float]]
-    """Examples of the threshold for slower strain and shorter windows."""
+    """These are examples of the threshold for slower strain and shorter windows."""
     false_alarm_rate: float
     index_windows: int
     background_windows: int
     held_out_windows: int
     held_out_rate: float
-    """Measured on quiet windows that built neither index nor threshold."""
+    """The rate that was measured on quiet windows that built neither index nor threshold."""
     held_out_interval: list[float]
 
     @property
     def nominal(self) -> bool:
-        """Whether the rates were measured on simulated noise, and not on the detector's."""
+        """Tell whether the rates were measured on simulated noise, and not on the detector's."""
         return self.background == "gaussian"
 
 
@@ -54,13 +51,9 @@ class Threshold:
 class Calibration:
     threshold: Threshold
     centroids: NDArray[np.float16]
-    """[centroid, feature]."""
+    """The index's unit vectors: [centroid, feature]."""
     background: NDArray[np.float16]
-    """Patch scores of quiet windows, which give any mask its threshold: [window, row, column]."""
-    classes: tuple[str, ...] = ()
-    """Of each centroid, if the index is labelled."""
-    native: "Calibration | None" = None
-    """Beside a labelled index, the index of quiet windows. The background windows are the same."""
+    """The quiet windows' patch scores, which give any mask a threshold: [window, row, column]."""
 
     def __post_init__(self) -> None:
         if index_hash(self.centroids, self.background) != self.threshold.index_hash:
@@ -74,13 +67,12 @@ class Calibration:
 
     @cached_property
     def hash(self) -> str:
-        if self.native:
-            return value_hash(self.threshold, self.classes, self.native.hash)
         return value_hash(self.threshold)
 
     @property
-    def labelled(self) -> LabelledIndex | None:
-        return LabelledIndex(self.centroids, self.classes) if self.classes else None
+    def of_quiet_noise(self) -> "Calibration":
+        """Give the calibration whose index was made from quiet windows."""
+        return self
 
     def require_fit(self, profile: Profile, ifo: str, sample_rate: int) -> None:
         made = self.threshold
@@ -95,31 +87,23 @@ class Calibration:
             )
 
     def save_arrays(self, folder: Path, prefix: str = "") -> None:
-        """All but its own threshold."""
+        """Write the index and the background, but not the threshold."""
         folder.mkdir(parents=True, exist_ok=True)
         for name in ARRAYS:
             np.save(folder / f"{prefix}{name}.npy", getattr(self, name))
-        if self.labelled and self.native:
-            self.labelled.save(folder)
-            self.native.save(folder, NATIVE)
 
     def save(self, folder: Path, prefix: str = "") -> None:
         self.save_arrays(folder, prefix)
         (folder / (prefix + RECORD)).write_text(json.dumps(asdict(self.threshold), indent=2) + "\n")
 
     @classmethod
-    def load(cls, folder: Path, record: dict[str, Any] | None = None) -> "Calibration":
-        """The arrays in `folder`, with the threshold in `record` or else beside them."""
-        own = cls._read(folder, "", record)
-        if labelled := LabelledIndex.load(folder):
-            return replace(own, classes=labelled.classes, native=cls._read(folder, NATIVE, None))
-        return own
-
-    @classmethod
-    def _read(cls, folder: Path, prefix: str, record: dict[str, Any] | None) -> "Calibration":
+    def load(
+        cls, folder: Path, record: dict[str, Any] | None = None, prefix: str = ""
+    ) -> "Calibration":
+        """Read the arrays in `folder`, with the threshold in `record` or else beside them."""
         record = record or json.loads((folder / (prefix + RECORD)).read_bytes())
         threshold = Threshold(**{name: record[name] for name in Threshold.__dataclass_fields__})
-        return cls(threshold, *(np.load(folder / f"{prefix}{name}.npy") for name in ARRAYS))
+        return Calibration(threshold, *(np.load(folder / f"{prefix}{name}.npy") for name in ARRAYS))
 
 
 def index_hash(centroids: NDArray[np.float16], background: NDArray[np.float16]) -> str:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from dante.detect.weights import find_weights
 from dante.errors import DanteError
-from dante.profile import PATCH_SIZE, ScanSettings
+from dante.profile import PATCH_SIZE
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
@@ -17,7 +17,7 @@ BATCH_SIZES = {"cpu": 4, "cuda": 256}
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    """`auto`, `cpu`, `cuda` or `cuda:N`. A GPU that was asked for is never replaced by the CPU."""
+    """Choose `auto`, `cpu`, `cuda` or `cuda:N`. The CPU never replaces a GPU that was asked for."""
     name = name.lower()
     gpus = [f"cuda:{number}" for number in range(torch.cuda.device_count())]
     if name == "auto":
@@ -57,23 +57,16 @@ class Encoder:
         self._deviation = torch.tensor(IMAGENET_DEVIATION, device=device)[:, None, None]
 
     def tokens(self, images: Tensor, depth: int) -> Tensor:
-        """Unit float32 tokens after `depth` blocks and the final norm.
+        """Give unit float32 tokens after `depth` blocks and the final norm.
 
         [image, 3, height, width] from 0 to 1, to [image, row, column, TOKEN_SIZE].
         """
         grid = [side // PATCH_SIZE for side in images.shape[2:]]
-        patches: Tensor = self._sequences(images, depth)[:, 1 + REGISTERS :].unflatten(1, grid)
+        patches: Tensor = self.sequences(images, depth)[:, 1 + REGISTERS :].unflatten(1, grid)
         return patches.contiguous()
 
-    def scan_tokens(self, images: Tensor, scan: ScanSettings) -> Tensor:
-        """The tokens that are scored, of any rendering: [image, frequency, time, TOKEN_SIZE]."""
-        if scan.tokens == "cls":
-            return self._sequences(images, scan.depth)[:, None, :1].clone()
-        patches = self.tokens(images, scan.depth)
-        return patches.transpose(1, 2).contiguous() if scan.rendering == "paper" else patches
-
-    def _sequences(self, images: Tensor, depth: int) -> Tensor:
-        """The CLS token, the registers and the patches: [image, token, TOKEN_SIZE]."""
+    def sequences(self, images: Tensor, depth: int) -> Tensor:
+        """Give the CLS token, the registers and the patches: [image, token, TOKEN_SIZE]."""
         if not len(images):
             patches = images.shape[2:].numel() // PATCH_SIZE**2
             return images.new_empty(0, 1 + REGISTERS + patches, TOKEN_SIZE)

@@ -5,15 +5,18 @@
 
 import argparse
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from dante.detect.calibrate import calibrate
+import numpy as np
+from numpy.typing import NDArray
+
+from dante.detect.calibrate import calibrate_indexes
 from dante.detect.calibration import RECORD, Calibration
 from dante.detect.encoder import Encoder, choose_device
+from dante.detect.index import Embedder
 from dante.errors import DanteError
-from dante.paper.labelled import LabelledIndex
 from dante.profile import FULL_RATE, NAMED, Profile
 from dante.strain.spans import Span
 from dante.strain.windows import Block, plan_blocks
@@ -23,11 +26,6 @@ EPOCH = 2**30
 """The GPS time at which the simulated noise starts."""
 
 
-def gaussian_reference(profile: Profile, encoder: Callable[[], Encoder]) -> Calibration:
-    """A shipped reference or, for other settings, one that is simulated now."""
-    return shipped_reference(profile) or simulate_reference(profile, encoder())
-
-
 def shipped_reference(profile: Profile) -> Calibration | None:
     for record in SHIPPED.glob(f"*/{RECORD}"):
         if json.loads(record.read_bytes())["profile_hash"] == profile.calibration_hash:
@@ -35,27 +33,22 @@ def shipped_reference(profile: Profile) -> Calibration | None:
     return None
 
 
-def simulate_reference(
-    profile: Profile,
-    encoder: Encoder,
-    labelled: LabelledIndex | None = None,
-    on_quiet: Callable[[int], object] = lambda windows: None,
-) -> Calibration:
-    settings = profile.calibration
+def simulate_references(
+    embedder: Embedder, on_quiet: Callable[[int], object], given: Sequence[NDArray[np.float16]] = ()
+) -> list[Calibration]:
+    """Calibrate a new index, and then the `given` ones, on simulated Gaussian noise."""
+    settings = embedder.profile.calibration
     # Far more than is needed: a sample is simulated only when it is read.
     count = 10 * (settings.index_windows[1] + settings.background_windows[1])
-    samples = [partial(simulated_blocks, number, profile) for number in range(count)]
+    samples = [partial(simulated_blocks, number, embedder.profile) for number in range(count)]
     allowance = count if settings.simulated_windows == "most" else 0
-    reference = calibrate(
-        samples, None, FULL_RATE, profile, encoder, allowance, on_quiet, labelled=labelled
-    )
-    if reference is None:
-        raise DanteError("with this profile, not even Gaussian noise counts as quiet")
-    return reference
+    if made := calibrate_indexes(samples, None, FULL_RATE, embedder, allowance, on_quiet, given):
+        return made
+    raise DanteError("with this profile, not even Gaussian noise counts as quiet")
 
 
 def simulated_blocks(number: int, profile: Profile) -> list[Block]:
-    """The `number`th context of the reference's noise."""
+    """Give the `number`th context of the reference's noise."""
     from dante.simulate.noise import Noise
 
     scan = profile.scan
@@ -65,6 +58,8 @@ def simulated_blocks(number: int, profile: Profile) -> list[Block]:
 
 
 if __name__ == "__main__":
+    from dante.method import simulate_reference
+
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=NAMED)
     name = parser.parse_args().name

@@ -8,17 +8,18 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from dante.detect.encoder import Encoder
+from dante.profile import Profile
 from dante.signal.images import Rendered
 
 TOKENS_HELD = 150_000
-"""About 230 MB. A larger sample passes through in loads of this size."""
+"""These take about 230 MB. A larger sample passes through in loads of this size."""
 TOKENS_AT_ONCE = 4096
 FIRST_ITERATIONS, LATER_ITERATIONS = 12, 2
 SEEDING_ROUNDS = 64
 
 
 def build_index(parts: Iterable[Tensor], size: int, seed: int) -> Tensor:
-    """Spherical k-means of a stream of [..., feature], to [centroid, feature] in half precision."""
+    """Cluster a stream of [..., feature] by spherical k-means, into float16 [centroid, feature]."""
     centroids = settled = torch.empty(0)
     for number, tokens in enumerate(_loads(parts)):
         if not number:
@@ -35,7 +36,7 @@ def build_index(parts: Iterable[Tensor], size: int, seed: int) -> Tensor:
 
 
 def patch_scores(tokens: Tensor, centroids: Tensor) -> Tensor:
-    """One minus the largest cosine to a centroid: [..., feature] to [...]."""
+    """Give one minus the largest cosine to a centroid: [..., feature] to [...]."""
     return 1 - (tokens @ centroids.T).amax(-1)
 
 
@@ -51,7 +52,7 @@ def _loads(parts: Iterable[Tensor]) -> Iterator[Tensor]:
 
 
 def _spread_seeds(tokens: Tensor, size: int, seed: int) -> Tensor:
-    """As k-means++, several at a time: the further from the seeds so far, the likelier a token."""
+    """Draw seeds as k-means++ does, but several at a time: far tokens are the likelier."""
     random = torch.Generator().manual_seed(seed)
     distances = tokens.new_full([len(tokens)], 2.0)
     seeds = []
@@ -64,20 +65,38 @@ def _spread_seeds(tokens: Tensor, size: int, seed: int) -> Tensor:
 
 class Embedded(NamedTuple):
     tokens: Tensor
-    """[window, row, column, feature]."""
+    """The tokens: [window, row, column, feature]."""
     brightness_scores: Tensor
     """What the brightest place in each patch adds to its score: [window, row, column]."""
 
     def scores(self, centroids: Tensor) -> Tensor:
-        """Of each patch against an index: [window, row, column], on the CPU."""
+        """Score each patch against an index: [window, row, column], on the CPU."""
         return (patch_scores(self.tokens, centroids) + self.brightness_scores).cpu()
 
     def only(self, windows: list[int]) -> "Embedded":
         return Embedded(self.tokens[windows], self.brightness_scores[windows])
 
 
-def embed(rendered: Rendered, encoder: Encoder, windows: list[int] | None = None) -> Embedded:
-    """Of all the windows, or of those with these numbers."""
-    chosen = slice(None) if windows is None else windows
-    tokens = encoder.scan_tokens(rendered.images[chosen], rendered.frames.scan)
-    return Embedded(tokens, rendered.brightness_scores[chosen])
+class Embedder:
+    """Turns rendered windows into the tokens that are scored, and tokens into an index."""
+
+    def __init__(self, profile: Profile, encoder: Encoder) -> None:
+        self.profile, self.encoder = profile, encoder
+
+    def embed(self, rendered: Rendered, windows: list[int] | None = None) -> Embedded:
+        """Encode all of the rendered windows, or only those with these numbers."""
+        chosen = slice(None) if windows is None else windows
+        tokens = self.tokens(self.images(rendered)[chosen])
+        return Embedded(tokens, rendered.brightness_scores[chosen])
+
+    def images(self, rendered: Rendered) -> Tensor:
+        """Give what the encoder sees, from 0 to 1: [window, channel, height, width]."""
+        return rendered.images
+
+    def tokens(self, images: Tensor) -> Tensor:
+        """Give the tokens that are scored: [window, frequency, time, feature]."""
+        return self.encoder.tokens(images, self.profile.scan.depth)
+
+    def summarise(self, parts: Iterable[Tensor], size: int) -> Tensor:
+        """Make an index of `size` centroids from a stream of tokens [..., feature]."""
+        return build_index(parts, size, self.profile.calibration.seed)

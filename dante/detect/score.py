@@ -18,7 +18,7 @@ RESAMPLES = 1000
 
 
 def block_interval(scores: NDArray[np.float32], rank: int, seed: int) -> tuple[float, float]:
-    """A 95% interval for the `rank`th highest of `scores`, which are in order of time.
+    """Give a 95% interval for the `rank`th highest of `scores`, which are in order of time.
 
     Each resample strings together runs of n^(1/3) consecutive scores.
     """
@@ -32,7 +32,7 @@ def block_interval(scores: NDArray[np.float32], rank: int, seed: int) -> tuple[f
 
 
 def top_k_means(patches: Tensor, top_k: tuple[int, ...]) -> Tensor:
-    """The mean of the k highest patch scores, for each k: [..., patch] to [..., k]."""
+    """Give the mean of the k highest patch scores, for each k: [..., patch] to [..., k]."""
     counts = torch.tensor(top_k, device=patches.device).clamp(max=patches.shape[-1])
     highest = patches.topk(min(max(top_k), patches.shape[-1])).values
     return highest.cumsum(-1)[..., counts - 1] / counts
@@ -47,31 +47,31 @@ class Scale:
     mean: Tensor
     deviation: Tensor
     in_order: NDArray[np.float32]
-    """Scores of the quiet windows, as they were read."""
+    """The scores of the quiet windows, as they were read."""
 
     @cached_property
     def background(self) -> NDArray[np.float32]:
-        """The same, sorted."""
+        """Give the quiet windows' scores, sorted."""
         return np.sort(self.in_order)
 
     def score(self, maps: Tensor) -> Tensor:
-        """The largest standardised Top-k mean: [..., row, column] to [...]."""
+        """Give the largest standardised Top-k mean: [..., row, column] to [...]."""
         means = top_k_means(maps[..., self.live], self.settings.top_k)
         return ((means - self.mean) / self.deviation).amax(-1)
 
     def p_value(self, score: float) -> float:
-        """The chance that a quiet window scores this high; at least 1 / (background size + 1)."""
+        """Give the chance that a quiet window scores this high, at least 1 / (windows + 1)."""
         higher = len(self.background) - np.searchsorted(self.background, score)
         return float((higher + 1) / (len(self.background) + 1))
 
     @property
     def threshold(self) -> float:
-        """Scores above this have a p-value of at most the false-alarm rate."""
+        """Give the score above which a p-value is at most the false-alarm rate."""
         return float(self.background[-self._passing])
 
     @cached_property
     def interval(self) -> tuple[float, float]:
-        """Holds the threshold of an endless background with a chance of 95%."""
+        """Give a 95% interval for the threshold that an endless background would have."""
         from scipy.stats import binom
 
         if self.settings.interval == "bootstrap":
@@ -122,11 +122,11 @@ class Scorer:
         self.background = Background(calibration.background, settings)
 
     def patch_scores(self, embedded: Embedded) -> Tensor:
-        """[window, row, column], on the CPU."""
+        """Score each patch against the index: [window, row, column], on the CPU."""
         return embedded.scores(self.centroids)
 
     def judge(self, patches: Tensor, live: Tensor) -> list[Verdict]:
-        """Each window against quiet ones with the same patches live; both [window, row, column]."""
+        """Judge each window by quiet ones with the same `live` patches [window, row, column]."""
         verdicts = []
         masks, counts = live.unique_consecutive(dim=0, return_counts=True)
         for mask, windows in zip(masks, patches.split(counts.tolist()), strict=True):

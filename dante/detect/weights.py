@@ -13,7 +13,7 @@ SHA256 = "78e7f952c5af83cf6da38f08ff52b062bbe00c1adf39c4c7e0361969f27abae7"
 
 
 def find_weights(folder: Path | None = None) -> Path:
-    """A folder with the verified weights: `folder`, or $DANTE_WEIGHTS, or the hub's cache."""
+    """Give a folder with the verified weights: `folder`, or $DANTE_WEIGHTS, or the hub's cache."""
     named = folder or os.environ.get("DANTE_WEIGHTS")
     path = Path(named, FILE_NAME) if named else _download()
     if not path.is_file():

@@ -22,7 +22,7 @@ SIGNIFICANT = 170.0
 
 class Burst(NamedTuple):
     span: Span
-    """Seconds from the start of its frame."""
+    """The burst's time, in seconds from the start of its frame."""
     excess: float
 
 

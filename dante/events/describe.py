@@ -1,6 +1,6 @@
 """What an event looks like: its descriptor, and what is kept of its strain."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from dante.detect.encoder import TOKEN_SIZE, Encoder
+from dante.detect.encoder import Encoder
 from dante.events.bursts import Burst, find_bursts
 from dante.events.event import Event
 from dante.events.portraits import Framing, portraits
@@ -19,61 +19,43 @@ from dante.strain.spans import Span, hull
 
 VIEW_SIZE = 112
 CLIP_SECONDS = 1
-EVENTS_AT_ONCE = {"cpu": 3, "cuda": 64}
 
 Descriptions = dict[str, NDArray[np.generic]]
-"""Arrays with a row for each event, by name."""
+"""These are arrays with a row for each event, by name."""
 
 
-def no_descriptions(profile: Profile) -> Descriptions:
-    """The names, shapes and types of what is kept of each event."""
-    settings, patches = profile.events, profile.scan.grid
-    views = len(settings.view_seconds)
-    parts = 1 if settings.descriptor == "mil" else 1 + len(settings.portrait_seconds)
+def no_descriptions(profile: Profile, features: int) -> Descriptions:
+    """Give empty arrays with the names, shapes and types of what is kept of each event."""
+    views, patches = len(profile.events.view_seconds), profile.scan.grid
     return {
-        "descriptors": np.empty((0, parts * TOKEN_SIZE), np.float16),
+        "descriptors": np.empty((0, features), np.float16),
         "views": np.empty((0, views, VIEW_SIZE, VIEW_SIZE), np.uint8),
         "clips": np.empty((0, CLIP_SECONDS * FULL_RATE), np.float16),
         "saliency": np.empty((0, patches, patches), np.float16),
     }
 
 
-def describe(
-    events: Sequence[Event],
-    framings: Sequence[Framing],
-    numbers: Sequence[int],
-    frames: Frames,
-    settings: EventSettings,
-    encoder: Encoder,
-    descriptors: Tensor | None = None,
-) -> Iterator[Descriptions]:
-    """Describe events, a few at a time. Each lies in the one of `frames` with its number.
+def views_and_clips(
+    centred: Frames, events: Sequence[Event], settings: EventSettings
+) -> Descriptions:
+    """Give what is kept of the strain around events, each of which peaks amid its frame.
 
-    descriptors: unit vectors, of portraits unless they are given. views: brightness from 0 to 255
-    in the plane of the event's peak, [event, view, frequency, time]. clips: whitened strain.
-    All are centred on the peak.
+    Views are brightness from 0 to 255 in the plane of the event's peak, [event, view, frequency,
+    time]. Clips are whitened strain, [event, sample].
     """
-    size = EVENTS_AT_ONCE[encoder.device.type]
-    for part in (slice(first, first + size) for first in range(0, len(events), size)):
-        centred = frames.centred_on(numbers[part], [event.time for event in events[part]])
-        if descriptors is None:
-            vectors = _of_portraits(centred, framings[part], settings, encoder)
-        else:
-            vectors = descriptors[part]
-        first = (centred.white.shape[1] - CLIP_SECONDS * FULL_RATE) // 2
-        clips = centred.white[:, first : first + CLIP_SECONDS * FULL_RATE]
-        largest = torch.finfo(torch.float16).max
-        yield {
-            "descriptors": vectors.half().cpu().numpy(),
-            "views": (255 * _views(centred, events[part], settings)).round().byte().cpu().numpy(),
-            "clips": clips.clamp(-largest, largest).half().cpu().numpy(),
-        }
+    first = (centred.white.shape[1] - CLIP_SECONDS * FULL_RATE) // 2
+    clips = centred.white[:, first : first + CLIP_SECONDS * FULL_RATE]
+    largest = torch.finfo(torch.float16).max
+    return {
+        "views": (255 * _views(centred, events, settings)).round().byte().cpu().numpy(),
+        "clips": clips.clamp(-largest, largest).half().cpu().numpy(),
+    }
 
 
-def _of_portraits(
+def portrait_descriptors(
     centred: Frames, framings: Sequence[Framing], settings: EventSettings, encoder: Encoder
 ) -> Tensor:
-    """The descriptors of events, each in the middle of its frame: [event, feature]."""
+    """Give the descriptors of events, each in the middle of its frame: [event, feature]."""
     if any(framing.goes_on for framing in framings):
         scan = centred.scan
         pairs = zip(framings, find_bursts(centred, Span(0, scan.frame)), strict=True)
@@ -93,7 +75,7 @@ def _whole(framing: Framing, bursts: list[Burst], middle: float) -> Framing:
 
 
 def _views(centred: Frames, events: Sequence[Event], settings: EventSettings) -> Tensor:
-    """Brightness around each frame's middle: [event, view, frequency, time]."""
+    """Give the brightness around each frame's middle: [event, view, frequency, time]."""
     scan = centred.scan
     middle = Span(scan.frame / 2, scan.frame / 2)
     planes = [centred.tiling.qs.index(event.q) for event in events]

@@ -1,8 +1,8 @@
 """An event, the joining of its parts across windows, and the episodes that events form."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from dante.profile import JOINING_GAP
 from dante.strain.spans import Span
@@ -10,9 +10,9 @@ from dante.strain.spans import Span
 SHARED_SECONDS = 0.5
 """Two windows see the same event if what each saw of it overlaps by this, or by half of it."""
 EPISODE_PAUSE = 10.0
-"""Seconds. Scattering arches recur with the microseism, whose period is shorter."""
+"""A pause of more seconds ends an episode. Arches recur faster, with the microseism."""
 BRIEF, BRIEF_PAUSE = 0.25, 3.0
-"""Seconds. Two events this brief must follow this closely, as blips are common enough by chance."""
+"""Two events of so few seconds must follow this closely, as blips also meet by chance."""
 EPISODE_RATIO = 2.5
 """The peak frequencies of an episode's neighbours lie within this factor, as harmonics do."""
 
@@ -32,12 +32,6 @@ class Event:
     snr: float
     score: float
     p_value: float
-    native_score: float | None = None
-    """This and the next four are given for the first paper's candidates only."""
-    verdict: str | None = None
-    nearest_class: str | None = None
-    class_cosine: float | None = None
-    known_class: bool | None = None
     episode_id: str | None = None
 
     @property
@@ -50,15 +44,17 @@ class Part(Event):
     """What one window holds of an event. Windows are localised one by one, as shards may end."""
 
     seen_from: float
-    """With `seen_until`, the event's extent as this window saw it, also beyond its own ends."""
+    """This and `seen_until` bound the event as this window saw it, also beyond its own ends."""
     seen_until: float
     in_storm: bool = False
     """Whether it is a short glitch on top of something that lasts."""
     is_tail: bool = False
     """Whether it is only the spill of something louder outside the window."""
+    details: Mapping[str, object] = field(default_factory=dict)
+    """These are further columns of the events table, by name, which only some methods fill."""
 
 
-def join_parts(parts: Sequence[Part]) -> list[tuple[int, Event]]:
+def join_parts(parts: Sequence[Part]) -> list[tuple[int, Part]]:
     """Give whole events in order of detector and time, each with the position of its loudest part.
 
     A tail alone is no event: what it spills from lies in time that was not analysed.

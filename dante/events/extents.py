@@ -1,4 +1,8 @@
-"""In which seconds of a flagged window there is something. Times count from its frame's start."""
+"""Finding the seconds of a flagged window that hold something.
+
+Times count from the frame's start. The significances lie just under the 19 that Gaussian noise
+reaches in one window of a hundred.
+"""
 
 import math
 from itertools import pairwise
@@ -21,13 +25,13 @@ FAINTEST_PEAK = 17.0
 FAINTEST_NEIGHBOUR = 18.0
 """The significance of an event that lies too near another to have a patch's score of its own."""
 CLEARANCE = 0.3
-"""Seconds that such a tile must lie from other events. A box needs three of its deviations."""
+"""Such a tile must lie these seconds from other events. A box needs three of its deviations."""
 
 
 class Extent(NamedTuple):
     span: Span
     frequency: float | None = None
-    """Hertz, where a faint event was seen. Noise in another band may hold a louder tile."""
+    """The hertz at which a faint event was seen. Noise in another band may hold a louder tile."""
     width: float = 0.0
     """The deviation of the box that saw it, in the logarithm of frequency; 0 for a tile."""
 

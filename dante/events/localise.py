@@ -22,15 +22,15 @@ from dante.strain.bands import Band
 from dante.strain.spans import Span, runs
 
 MARGIN = 2
-"""Seconds beyond its ends that a window looks at, so that it cuts events as its neighbours do."""
+"""A window looks these seconds beyond its ends, so that it cuts events as its neighbours do."""
 BAND_FLOOR = 14.0
 """The significance of the tiles that set an event's frequency range; noise seldom reaches it."""
 NEAREST_TILES = 0.4
-"""In the logarithm of frequency: how far at least from a faint event its peak is sought."""
+"""A faint event's peak is sought at least this far from it, in the logarithm of frequency."""
 OWN_PEAK = 20.0
 """The energy that a part's own peak needs, if its loudest tile is spill from elsewhere."""
 FLAT_TOP = 0.75
-"""Seconds for which an arch must keep half its peak's energy, to be timed by its middle."""
+"""An arch that keeps half its peak's energy for these seconds is timed by its middle."""
 SKIRT_SPILL, SKIRT_SECONDS = 0.1, 0.15
 """Whitening gives a glitch skirts of up to this share of its energy, which fade in this time."""
 FILTER_SPILL = 0.003

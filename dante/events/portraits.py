@@ -2,6 +2,7 @@
 
 Smoothing joins the specks of a faint event into the tracks of a loud one. The noise that remains
 is then subtracted, neighbours in time are blanked, and only then is each image scaled to its peak.
+The constants were tuned for the families of the twelve benchmark shapes: benchmarks/families.py.
 """
 
 import math
@@ -20,27 +21,27 @@ from dante.signal.tiles import pixel_frequencies
 from dante.strain.spans import Span
 
 REACH = 8
-"""Seconds on each side of the peak that a portrait can show."""
+"""A portrait can show these seconds on each side of the peak."""
 COLUMNS_PER_SECOND = 56
 COLUMNS = 2 * REACH * COLUMNS_PER_SECOND
 SIZE = 112
 BLUR = 2.5
-"""Pixels: the deviation of the Gaussian smoothing, in time and in frequency."""
+"""The deviation of the Gaussian smoothing in time and in frequency, in pixels."""
 MARGIN = 0.5
-"""Seconds around the event's extent that are not blanked."""
+"""These seconds around the event's extent are not blanked."""
 TILT = 0.75
 """Rows are weighted by this power of frequency: a sweep leaves less in each tile as it rises."""
 DYNAMIC_RANGE = 20
 LOUDEST = 35.0
 """A louder event is dimmed to this total SNR, or it would show detail that its like lack."""
 FAINTEST_PEAK = 3.0
-"""In units of the noise's energy. A long, diffuse event is not dimmed below it."""
+"""A long, diffuse event is not dimmed below this multiple of the noise's energy."""
 EVENT = (1, 2, 3)
 """The axes of one event's image."""
 
 
 STORM = Span(0.3, 1.5)
-"""Seconds from a short glitch, on each side, that show which rows a storm fills."""
+"""These seconds on each side of a short glitch show which rows a storm fills."""
 
 
 class Framing(NamedTuple):
@@ -55,11 +56,11 @@ class Framing(NamedTuple):
     crossed_by: tuple[Span, ...]
     """The times of short glitches on top of it."""
     top: float
-    """Its highest frequency, in hertz."""
+    """The event's highest frequency, in hertz."""
 
 
 def portraits(frames: Frames, framings: Sequence[Framing], settings: EventSettings) -> Tensor:
-    """Brightness from 0 to 1 of the event amid each frame: [event, portrait, plane, row, time].
+    """Draw the event amid each frame, from 0 to 1: [event, portrait, plane, row, time].
 
     The first portrait is as wide as the event needs, and so shows its shape at any duration. The
     others have the widths in `settings`.
@@ -76,7 +77,7 @@ def portraits(frames: Frames, framings: Sequence[Framing], settings: EventSettin
     qs = torch.tensor([frames.tiling.qs[plane] for plane in settings.planes], device=device)
 
     def denoised(energy: Tensor, at: Tensor, blur: Tensor, deviations: float) -> Tensor:
-        """At the times `at`, smoothed over `blur` seconds. All are [event, plane, row, time]."""
+        """Smooth [event, plane, row, time] over `blur` seconds at `at`, and take off the noise."""
         smooth = smoothing @ energy @ gaussian(times[:, None] - at, blur) / COLUMNS_PER_SECOND
         noise = deviations * _noise_deviation(frequencies, qs, blur, scan)
         # The second term allows for the long tail of a mean of few tiles.
@@ -104,7 +105,10 @@ def portraits(frames: Frames, framings: Sequence[Framing], settings: EventSettin
 
 
 def _energy(frames: Frames, planes: tuple[int, ...]) -> Tensor:
-    """Energy above the noise's mean, around the frames' middles: [frame, plane, row, time]."""
+    """Give the energy above the noise's mean, around the frames' middles.
+
+    The shape is [frame, plane, row, time].
+    """
     middle = frames.scan.frame / 2
     shown = Span(middle, middle).padded(REACH)
     return torch.stack([excess_energy(frames, plane, shown, COLUMNS) for plane in planes], dim=1)
@@ -140,14 +144,14 @@ def _peak(images: Tensor) -> Tensor:
 
 
 def _dimmed(energy: Tensor, kept: Tensor, noise: Tensor) -> Tensor:
-    """Each event with the share `kept` of its energy, and the scatter that it would then have."""
+    """Dim each event to the share `kept` of its energy, with the scatter that it would then have."""
     # A tile of signal energy s has the variance 1 + 2 s, of which scaling keeps too little.
     lost_variance = 1 - kept**2 + 2 * kept * (1 - kept) * energy.clamp(min=0)
     return kept * energy + lost_variance.sqrt() * noise * (energy != 0)
 
 
 def _moments(energy: Tensor, times: Tensor, own: Tensor) -> tuple[Tensor, Tensor]:
-    """The middle and the spread of each event in time. Its peak may lie anywhere along a track."""
+    """Give each event's middle and spread in time, since a peak may lie anywhere on a track."""
     lit = (energy - 0.03 * _peak(energy)).clamp(min=0)
     weights = lit.sum((1, 2), keepdim=True).sqrt() + 1e-9 * own
     weights /= weights.sum(-1, keepdim=True)
@@ -156,7 +160,7 @@ def _moments(energy: Tensor, times: Tensor, own: Tensor) -> tuple[Tensor, Tensor
 
 
 def _noise_deviation(frequencies: Tensor, qs: Tensor, blur: Tensor, scan: ScanSettings) -> Tensor:
-    """Of smoothed unit-mean energy, from the tiles under the kernel: [..., plane, row, 1]."""
+    """Give the deviation of smoothed noise of unit mean energy: [..., plane, row, 1]."""
     kernel_width = 2 * math.sqrt(math.pi)
     bandwidths = math.sqrt(11) * frequencies[:, None] / qs[:, None, None]
     hertz = (
@@ -168,7 +172,7 @@ def _noise_deviation(frequencies: Tensor, qs: Tensor, blur: Tensor, scan: ScanSe
 
 @cache
 def _frequency_axis(scan: ScanSettings, device: torch.device) -> tuple[Tensor, Tensor]:
-    """A portrait's rows in hertz, and weights [row, scan image row] that smooth onto them."""
+    """Give a portrait's rows in hertz, and weights [row, scan image row] that smooth onto them."""
     rows = torch.from_numpy(pixel_frequencies(scan.band, SIZE)).float().to(device)
     scan_rows = torch.from_numpy(pixel_frequencies(scan.band, scan.image_size)).to(rows)
     weights = gaussian((rows[:, None] / scan_rows).log(), BLUR * float((rows[1] / rows[0]).log()))

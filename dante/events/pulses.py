@@ -1,4 +1,7 @@
-"""Pulses: short glitches that stand out from the half second on each side of them."""
+"""Pulses: short glitches that stand out from the half second on each side of them.
+
+The ratios were set on the tuning seeds of benchmarks/storms.py, and on the twelve benchmark shapes.
+"""
 
 import math
 from typing import NamedTuple
@@ -10,11 +13,11 @@ from dante.events.closeup import COLUMNS_PER_SECOND, Closeup, Map
 from dante.strain.spans import Span, hull, runs
 
 LONGEST_TILE = 0.04
-"""Seconds: the deviation in time of the longest tiles in which a pulse is sought."""
+"""A pulse is sought in tiles whose deviation in time is at most these seconds."""
 CORE = 0.08
-"""Seconds on each side of its peak that hold a pulse."""
+"""A pulse lies within these seconds of its peak."""
 FLANK = Span(0.15, 0.55)
-"""Seconds from its peak, on each side, that show what else is going on."""
+"""These seconds on each side of its peak show what else is going on."""
 LEAST_CONTRAST = 15.0
 """A pulse's tile over the mean of its louder flank. In quiet noise that is SNR 5.3."""
 TRAIN_SECONDS = 3.0
@@ -28,7 +31,7 @@ BELOW = 1.4
 ABOVE = 2.0
 """For a broadband pulse, that band may end this factor above it."""
 HIGHEST_STORM = 100.0
-"""Hertz. A narrow pulse must also be alone down to here, or it may be the end of a sweep."""
+"""Most scattering lies below these hertz. A narrow pulse must be alone down to here."""
 LIT = 9.0
 """The contrast of the tiles that give a pulse its duration and its band."""
 

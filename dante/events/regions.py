@@ -1,7 +1,7 @@
 """Cutting a stretch of excess power into events: arches, and the short glitches on top of them.
 
 The ratios here were set on simulated storms and the twelve benchmark shapes, and checked on the
-real strain that docs/method.md names. Times count from the frame's start.
+real strain that the tests use. Times count from the frame's start.
 """
 
 import math
@@ -17,23 +17,23 @@ from dante.events.pulses import BELOW, FLANK, HIGHEST_STORM, Pulse, find_pulses
 from dante.strain.spans import Span, hull, runs
 
 SMOOTHING = 0.1
-"""Seconds: the deviation of the Gaussian over which power is followed."""
+"""Power is followed under a Gaussian with a deviation of these seconds."""
 TILT = 60.0
-"""Hertz. Power below this counts for less, which deepens the valleys between arches."""
+"""Power below these hertz counts for less, which deepens the valleys between arches."""
 FAINTEST_HUMP = 4.0
-"""In deviations of noise."""
+"""A hump must rise this many deviations of noise."""
 HIGHEST_ARCH = 80.0
-"""Hertz. Power above this is a sweep's, which dims wherever the detector is less sensitive."""
+"""Power above these hertz is a sweep's, which dims wherever the detector is less sensitive."""
 ARCH_VALLEY, SWEEP_VALLEY = 0.4, 0.08
 """The share of the fainter hump's power under which a valley parts two events."""
 CLOSEST = 0.75
-"""Seconds. Humps that follow each other faster, as repeating blips do, are one event."""
+"""Humps that follow within these seconds, as repeating blips do, are one event."""
 RINGING_SECONDS = 1.3
 """How far whitening spreads a glitch."""
 RINGING = 0.01
 """The share of a glitch's power that its ringing can have within that time."""
 LOUD_RINGING = 40.0
-"""In deviations of noise: from here on, ringing always counts toward a pulse's duration."""
+"""Ringing of this many deviations of noise always counts toward a pulse's duration."""
 STORM_SECONDS = 6.0
 """How far from a pulse the rest of a storm is sought."""
 TONE_ROWS = 8
@@ -43,7 +43,7 @@ STEADY = 2 / 3
 RECURRING = 5.0
 """A storm's arches lie within this factor in power, and rise by at least as much from a valley."""
 LONGEST_IN_BAND = 0.12
-"""Seconds. The arches of fast scattering last longer."""
+"""The arches of fast scattering last longer than these seconds."""
 UNIQUE = 2.5
 """A longer pulse needs a tile that is this much louder than its row in the rest of the storm."""
 STORM_CONTRAST = 18.0
@@ -65,9 +65,9 @@ class _Profile(NamedTuple):
 
     power: Values
     noise: float
-    """Its deviation in Gaussian noise."""
+    """The power's deviation in Gaussian noise."""
     frequency: Values
-    """Hertz, at the middle of that power."""
+    """The frequency at the middle of that power, in hertz."""
     shares: Values
     """The share of the excess in each row."""
 

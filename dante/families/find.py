@@ -8,10 +8,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from dante.families.cluster import EDGE_RATIO, EventFeatures, group, join, stability
-from dante.families.landmarks import NO_FAMILY, Descriptors, Labels
+from dante.families.landmarks import NO_FAMILY, Descriptors, Labels, Landmarks
 from dante.families.lineage import inherit, numbered_id
 from dante.families.novelty import Knowledge
-from dante.paper.taxonomy import link, reach
 from dante.profile import FamilySettings
 from dante.release.read import Release
 from dante.release.schema import conform, polars_schema
@@ -26,11 +25,11 @@ class History:
     """What earlier releases hand down to this one."""
 
     knowledge: Knowledge | None = None
-    """The reference's."""
+    """What the reference knows."""
     families: pl.DataFrame = field(default_factory=polars_schema("families").to_frame)
-    """The predecessor's."""
+    """The predecessor's families."""
     family_ids: pl.Series | None = None
-    """For each event, its family in the predecessor."""
+    """Each event's family in the predecessor."""
     ids_given: int = 0
     """The highest number in any id so far, so that none is used twice."""
 
@@ -44,22 +43,42 @@ class FamilyTables:
     ids_given: int
 
 
+@dataclass(frozen=True)
+class Sorter:
+    """Sorts events into families by density. `dante.method.make_sorter` follows a profile."""
+
+    settings: FamilySettings
+
+    def sort(self, events: EventFeatures, known: Landmarks) -> tuple[Labels, dict[int, float]]:
+        """Give each event a `known` family, a new one or none, and each family its stability."""
+        labels = group(events, known, self.settings)
+        return labels, stability(events, known, self.settings, labels)
+
+    def place(self, descriptors: Descriptors, known: Landmarks) -> Labels:
+        """Give each event a `known` family or none, and found no family."""
+        labels = np.full(len(descriptors), NO_FAMILY)
+        join(labels, descriptors, known, EDGE_RATIO)
+        return labels
+
+    def further_tables(
+        self, events: pl.DataFrame, descriptors: Descriptors, windows: pl.DataFrame
+    ) -> dict[str, pl.DataFrame]:
+        """Give the release's tables that only some ways of sorting fill, by name."""
+        return {"taxonomy": polars_schema("taxonomy").to_frame()}
+
+
 def find_families(
     events: pl.DataFrame,
     descriptors: Descriptors,
     clear: NDArray[np.bool_],
     live_hours: float,
     history: History,
-    settings: FamilySettings,
+    sorter: Sorter,
 ) -> FamilyTables:
-    """`clear` marks the events that score above every quiet window, as few false alarms do."""
+    """Sort events into families and sum those up. `clear` events outscore every quiet window."""
     knowledge = history.knowledge or Knowledge.nothing(descriptors.shape[1])
-    if settings.method == "linkage":
-        labels, stabilities = link(descriptors, knowledge.landmarks, settings.linkage_distance), {}
-    else:
-        candidates = EventFeatures(descriptors, clear, events["frequency"].to_numpy())
-        labels = group(candidates, knowledge.landmarks, settings)
-        stabilities = stability(candidates, knowledge.landmarks, settings, labels)
+    features = EventFeatures(descriptors, clear, events["frequency"].to_numpy())
+    labels, stabilities = sorter.sort(features, knowledge.landmarks)
     ids, merged, ids_given = _identify(labels, knowledge, history)
     events = events.with_columns(
         family_id=_id_column(labels, ids),
@@ -91,14 +110,12 @@ def find_families(
     return FamilyTables(events, families, _changes(families, merged, history), ids_given)
 
 
-def assign(events: pl.DataFrame, descriptors: Descriptors, release: Release) -> pl.DataFrame:
-    """The events with their family, label and novelty in `release`. No family is founded."""
-    knowledge, settings = Knowledge.of(release), release.profile.families
-    if settings.method == "linkage":
-        labels = reach(descriptors, knowledge.landmarks, settings.linkage_distance)
-    else:
-        labels = np.full(len(events), NO_FAMILY)
-        join(labels, descriptors, knowledge.landmarks, EDGE_RATIO)
+def assign(
+    events: pl.DataFrame, descriptors: Descriptors, release: Release, sorter: Sorter
+) -> pl.DataFrame:
+    """Give the events their family, label and novelty in `release`, and found no family."""
+    knowledge = Knowledge.of(release)
+    labels = sorter.place(descriptors, knowledge.landmarks)
     return events.with_columns(
         family_id=_id_column(labels, dict(enumerate(release.families["family_id"]))),
         label=_id_column(labels, dict(enumerate(release.families["label"]))),
@@ -109,7 +126,7 @@ def assign(events: pl.DataFrame, descriptors: Descriptors, release: Release) -> 
 def _identify(
     labels: Labels, knowledge: Knowledge, history: History
 ) -> tuple[dict[int, str], dict[str, str], int]:
-    """Ids by label, the ids into which earlier families merged, and the highest number given."""
+    """Give ids by label, the ids that earlier families merged into, and the highest number."""
     ids, merged = dict(enumerate(knowledge.families["family_id"])), {}
     if history.family_ids is not None:
         inherited = inherit(pl.Series(labels).replace(NO_FAMILY, None), history.family_ids, ids)
@@ -123,7 +140,7 @@ def _identify(
 def _status(
     members: pl.DataFrame, clear: NDArray[np.bool_], was: str | None, history: History
 ) -> str:
-    """Of a family that the reference does not have."""
+    """Give the status of a family that the reference does not have."""
     if clear.mean() < 0.5:
         return "noise"
     if history.knowledge is None:
@@ -147,7 +164,7 @@ def _typical(members: pl.DataFrame, descriptors: Descriptors) -> dict[str, Any]:
 
 
 def _changes(families: pl.DataFrame, merged: dict[str, str], history: History) -> pl.DataFrame:
-    """Against the reference or, without one, the predecessor."""
+    """List the changes against the reference or, without one, against the predecessor."""
     if history.knowledge is None and history.family_ids is None:
         return polars_schema("changes").to_frame()
     before = set((history.knowledge or history).families["family_id"])

@@ -14,7 +14,7 @@ from dante.strain.spans import Span, merge
 
 
 def choose_examples(path: Path, plan: Plan, profile: Profile) -> list[Example]:
-    """For each class, a seeded choice of sure labels in the plan's science time, one a window."""
+    """Draw each class's sure labels in the plan's science time, at most one in a window."""
     science = {
         ifo: merge(span for shard in plan.shards_of(ifo) for span in shard.science)
         for ifo in plan.detectors

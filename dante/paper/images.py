@@ -16,14 +16,14 @@ from dante.signal.whiten import Whitener, median_asd, segment_power, whitening_r
 from dante.strain.windows import Block
 
 SAMPLES = 256
-"""Points along each side, picked from gwpy's grid of so many times and frequencies:"""
+"""The image has this many points along each side, picked from gwpy's grid below."""
 GRID_TIMES, GRID_FREQUENCIES = 1000, 500
 SPLINE_KNOTS = 16
-"""Tiles that give one point. In a cubic spline, one further away weighs under 0.0001."""
+"""This many tiles give one point. In a cubic spline, one further away weighs under 0.0001."""
 
 
 def white_windows(block: Block, whitener: Whitener) -> Tensor:
-    """Whole cells of the window grid, white above the band's low end: [window, sample].
+    """Whiten whole cells of the window grid above the band's low end: [window, sample].
 
     The time and the band that a window lacks hold Gaussian noise, seeded by its GPS time. Median,
     plane and scale then come out as for whole strain, so that the same index and background fit.
@@ -82,7 +82,10 @@ def _filled(
 def _padded_strain(
     block: Block, scan: ScanSettings, starts: Tensor, device: torch.device
 ) -> Tensor:
-    """The frames from GPS `starts`, moved and cut to lie inside the stretch: [window, sample]."""
+    """Give the frames from GPS `starts`, moved and cut to lie inside the stretch.
+
+    The shape is [window, sample].
+    """
     near = block.stretch.crop(block.context.padded(scan.frame))
     size = min(scan.frame * near.rate, len(near.samples))
     firsts = ((starts - near.start) * near.rate).round().long().clamp(0, len(near.samples) - size)
@@ -91,7 +94,7 @@ def _padded_strain(
 
 @cache
 def _highpass(corner: float, rate: int, duration: int, device: torch.device) -> Tensor:
-    """The response of gwpy's Chebyshev filter, run both ways: [duration * rate / 2 + 1]."""
+    """Give the response of gwpy's Chebyshev filter, run both ways: [duration * rate / 2 + 1]."""
     from scipy.signal import iirdesign, sosfreqz
 
     sections = iirdesign(corner, corner * 2 / 3, 2, 30, ftype="cheby1", output="sos", fs=rate)
@@ -100,7 +103,7 @@ def _highpass(corner: float, rate: int, duration: int, device: torch.device) -> 
 
 
 def paper_images(block: Block, whitener: Whitener) -> Tensor:
-    """What the encoder sees, from 0 to 1: [window, colour, time, frequency]."""
+    """Give what the encoder sees, from 0 to 1: [window, colour, time, frequency]."""
     scan = whitener.scan
     images = coloured(loudest_plane(white_windows(block, whitener), scan))
     enlarged: Tensor = torch.nn.functional.interpolate(images, scan.paper_size, mode="bilinear")
@@ -108,7 +111,7 @@ def paper_images(block: Block, whitener: Whitener) -> Tensor:
 
 
 def loudest_plane(white: Tensor, scan: ScanSettings) -> Tensor:
-    """Energy over its row's median: [window, sample] to [window, time, frequency]."""
+    """Give the loudest plane's energy over its rows' medians: [window, time, frequency]."""
     tiling = _tiling(scan, white.device)
     rows: list[list[Tensor]] = [[] for _ in tiling.qs]
     peaks = white.new_zeros(len(tiling.qs), len(white))
@@ -127,7 +130,7 @@ def loudest_plane(white: Tensor, scan: ScanSettings) -> Tensor:
 
 
 def coloured(energy: Tensor) -> Tensor:
-    """Cividis from each window's least energy to its most: [window, colour, time, frequency]."""
+    """Colour each window in cividis, between its extremes: [window, colour, time, frequency]."""
     low, high = energy.amin((1, 2), keepdim=True), energy.amax((1, 2), keepdim=True)
     table = _cividis(energy.device)
     levels = ((energy - low) / (high - low) * len(table)).long().clamp_(0, len(table) - 1)
@@ -136,7 +139,7 @@ def coloured(energy: Tensor) -> Tensor:
 
 @cache
 def _tiling(scan: ScanSettings, device: torch.device) -> Tiling:
-    """Of the bare window, with a power of two tiles in each row."""
+    """Give the tiling of the bare window, with a power of two tiles in each row."""
     return Tiling(
         scan.window,
         scan.band,
@@ -150,7 +153,7 @@ def _tiling(scan: ScanSettings, device: torch.device) -> Tiling:
 
 @cache
 def _time_spline(count: int, window: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    """Which of a row's `count` tiles give each sampled time, and their weights: [time, knot]."""
+    """Give the tiles of a row that make each sampled time, and their weights: [time, knot]."""
     # gwpy's step is rounded as GPS times are, which moves its last points by 65 microseconds.
     step = (2.0**30 + window / GRID_TIMES) - 2.0**30
     positions = _picked(GRID_TIMES) * step * count / window
@@ -162,14 +165,14 @@ def _time_spline(count: int, window: int, device: torch.device) -> tuple[Tensor,
 
 @cache
 def _frequency_spline(scan: ScanSettings, plane: int, device: torch.device) -> Tensor:
-    """Weights [frequency, row]. Beyond the outermost rows, gwpy repeats them."""
+    """Give the spline's weights [frequency, row]. Beyond the outermost rows, gwpy repeats them."""
     rows = _tiling(scan, device).frequencies(plane)
     hertz = np.geomspace(*scan.band, GRID_FREQUENCIES)[_picked(GRID_FREQUENCIES)]
     return _spline_weights(rows, hertz.clip(rows[0], rows[-1])).to(device)
 
 
 def _spline_weights(knots: NDArray[np.float64], points: NDArray[np.float64]) -> Tensor:
-    """A cubic spline is linear in the values at its knots: [point, knot]."""
+    """Give a cubic spline as weights [point, knot] for the values at its knots."""
     from scipy.interpolate import CubicSpline
 
     weights = CubicSpline(knots, np.eye(len(knots)))(points)
@@ -183,7 +186,7 @@ def _picked(count: int) -> NDArray[np.int64]:
 
 @cache
 def _cividis(device: torch.device) -> Tensor:
-    """[level, colour]."""
+    """Give the colour map as a table [level, colour]."""
     from matplotlib import colormaps
 
     return torch.from_numpy(colormaps["cividis"](np.arange(256))[:, :3]).float().to(device)

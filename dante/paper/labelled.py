@@ -3,13 +3,19 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dante.detect.calibration import Calibration
 from dante.errors import DanteError
 from dante.hashing import value_hash
+
+NATIVE = "native_"
+"""This starts the names of the native index's files, which lie beside the labelled index's."""
 
 
 @dataclass(frozen=True, order=True)
@@ -24,9 +30,9 @@ class Example:
 @dataclass(frozen=True, eq=False)
 class LabelledIndex:
     centroids: NDArray[np.float16]
-    """[centroid, feature]."""
+    """The index's unit vectors: [centroid, feature]."""
     classes: tuple[str, ...]
-    """[centroid]."""
+    """Each centroid has a class."""
 
     def __post_init__(self) -> None:
         if len(self.classes) != len(self.centroids):
@@ -37,7 +43,7 @@ class LabelledIndex:
         return value_hash(hashlib.sha256(self.centroids.tobytes()).hexdigest(), self.classes)
 
     def nearest(self, vector: NDArray[np.float32]) -> tuple[str, float]:
-        """The class of the centroid nearest to a unit vector, and their cosine."""
+        """Give the class of the centroid nearest to a unit vector, and their cosine."""
         cosines = self.centroids @ vector
         return self.classes[cosines.argmax()], float(cosines.max())
 
@@ -51,3 +57,41 @@ class LabelledIndex:
             return None
         classes = json.loads((folder / "classes.json").read_bytes())
         return cls(np.load(folder / "centroids.npy"), tuple(classes))
+
+    def calibration(self, native: Calibration, own: Calibration) -> "LabelledCalibration":
+        """Join this index's `own` calibration with the `native` one of the same windows."""
+        return LabelledCalibration(
+            own.threshold, own.centroids, own.background, self.classes, native
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledCalibration(Calibration):
+    """A labelled index with its threshold, and beside it the native index of quiet windows."""
+
+    classes: tuple[str, ...]
+    """Each centroid has a class."""
+    native: Calibration
+
+    @cached_property
+    def hash(self) -> str:
+        return value_hash(self.threshold, self.classes, self.native.hash)
+
+    @property
+    def of_quiet_noise(self) -> Calibration:
+        return self.native
+
+    @property
+    def labelled(self) -> LabelledIndex:
+        return LabelledIndex(self.centroids, self.classes)
+
+    def save_arrays(self, folder: Path, prefix: str = "") -> None:
+        super().save_arrays(folder, prefix)
+        self.labelled.save(folder)
+        self.native.save(folder, NATIVE)
+
+
+def load_calibration(folder: Path, record: dict[str, Any] | None = None) -> Calibration:
+    """Read a calibration with its classes and its native index, if its index is labelled."""
+    own, labelled = Calibration.load(folder, record), LabelledIndex.load(folder)
+    return labelled.calibration(Calibration.load(folder, prefix=NATIVE), own) if labelled else own

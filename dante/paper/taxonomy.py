@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from dante.families.cluster import EventFeatures
+from dante.families.find import Sorter
 from dante.families.landmarks import NO_FAMILY, Descriptors, Labels, Landmarks
 from dante.profile import FamilySettings
 from dante.release.schema import conform
@@ -23,9 +25,24 @@ CONCENTRATION = 0.01
 BOOTSTRAPS = 20
 
 Points = NDArray[np.float64]
-"""[event, principal component]."""
+"""These are events as [event, principal component]."""
 NOT_OBSERVING = ("no_data", "cbc_cat1")
 """Time that is skipped for these reasons ends a stretch. A gate or an injection does not."""
+
+
+class LinkageSorter(Sorter):
+    """Sorts events by single linkage, and adds the table of the paper's taxonomy."""
+
+    def sort(self, events: EventFeatures, known: Landmarks) -> tuple[Labels, dict[int, float]]:
+        return link(events.descriptors, known, self.settings.linkage_distance), {}
+
+    def place(self, descriptors: Descriptors, known: Landmarks) -> Labels:
+        return reach(descriptors, known, self.settings.linkage_distance)
+
+    def further_tables(
+        self, events: pl.DataFrame, descriptors: Descriptors, windows: pl.DataFrame
+    ) -> dict[str, pl.DataFrame]:
+        return {"taxonomy": taxonomy(events, descriptors, windows, self.settings)}
 
 
 def link(descriptors: Descriptors, known: Landmarks, distance: float) -> Labels:
@@ -46,7 +63,7 @@ def link(descriptors: Descriptors, known: Landmarks, distance: float) -> Labels:
 
 
 def chains(descriptors: Descriptors, distance: float) -> Labels:
-    """Single linkage cut at `distance`: each event's cluster, numbered from zero."""
+    """Number each event's cluster from zero, by single linkage that is cut at `distance`."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
@@ -68,7 +85,7 @@ def chains(descriptors: Descriptors, distance: float) -> Labels:
 
 
 def reach(descriptors: Descriptors, known: Landmarks, distance: float) -> Labels:
-    """The family of each event's nearest landmark in one, if that is within `distance`."""
+    """Give the family of each event's nearest landmark in one, if that is within `distance`."""
     rows = nearest_within(descriptors, known.members.vectors, distance)
     return np.append(known.members.labels, NO_FAMILY)[rows]
 
@@ -76,7 +93,7 @@ def reach(descriptors: Descriptors, known: Landmarks, distance: float) -> Labels
 def nearest_within(
     descriptors: Descriptors, among: Descriptors, distance: float
 ) -> NDArray[np.int64]:
-    """For each descriptor, the nearest row of `among`, or -1 if none is within `distance`."""
+    """Give each descriptor's nearest row of `among`, or -1 if none is within `distance`."""
     rows = np.full(len(descriptors), -1)
     if len(among):
         among, step = among.astype(np.float32), max(TILE**2 // len(among), 1)
@@ -88,7 +105,7 @@ def nearest_within(
 
 
 def mixture_clusters(descriptors: Descriptors, seed: int) -> tuple[Labels, float | None]:
-    """Each event's cluster, and their stability: the mean adjusted Rand index of bootstraps."""
+    """Give each event's cluster, and the mean adjusted Rand index of their bootstraps."""
     from sklearn.metrics import adjusted_rand_score
 
     if len(descriptors) < FEWEST_EVENTS:
@@ -103,7 +120,7 @@ def mixture_clusters(descriptors: Descriptors, seed: int) -> tuple[Labels, float
 
 
 def principal_components(descriptors: Descriptors) -> Points:
-    """As many as hold 90% of the variance, but at least 20, or one fewer than the events."""
+    """Keep 90% of the variance, but at least 20 components or one fewer than the events."""
     centred = descriptors - descriptors.mean(0, dtype=np.float64)
     _, lengths, axes = np.linalg.svd(centred, full_matrices=False)
     variance = np.cumsum(lengths**2)
@@ -112,7 +129,7 @@ def principal_components(descriptors: Descriptors) -> Points:
 
 
 def covariance_type(events: int) -> str:
-    """The richest that so many events can determine."""
+    """Choose the richest covariance that so many events can determine."""
     return "full" if events >= 200 else "tied" if events >= 50 else "diag"
 
 
@@ -139,7 +156,7 @@ def _sort(points: Points, fitted: Points, seed: int) -> Labels:
 def taxonomy(
     events: pl.DataFrame, descriptors: Descriptors, windows: pl.DataFrame, settings: FamilySettings
 ) -> pl.DataFrame:
-    """The table of that name, with a row for each of `events`, which have their `coincidence`."""
+    """Make the table `taxonomy`, with a row for each of `events`, which have their `coincidence`."""
     starts = stretch_starts(windows).sort("stretch")
     peaks = events.select("ifo", "time").with_row_index("row").sort("time")
     placed = peaks.join_asof(
@@ -160,14 +177,14 @@ def taxonomy(
 
 
 def stretch_starts(windows: pl.DataFrame) -> pl.DataFrame:
-    """`ifo` and `stretch`: the GPS start of each unbroken run of observing time."""
+    """List each unbroken run of observing time by its `ifo`, and its GPS start as `stretch`."""
     observing = windows.filter(~pl.col("reason").fill_null("").is_in(NOT_OBSERVING))
     after_gap = pl.col("start").ne_missing(pl.col("end").shift().over("ifo"))
     return observing.sort("ifo", "start").filter(after_gap).select("ifo", stretch="start")
 
 
 def _resolved_by(events: pl.DataFrame, descriptors: Descriptors, distance: float) -> pl.Series:
-    """For each unverifiable event, the id of the nearest local one within `distance`."""
+    """Give each unverifiable event the id of the nearest local one within `distance`."""
     doubtful, local = (
         np.flatnonzero(events["coincidence"] == verdict) for verdict in ("unverifiable", "local")
     )

@@ -15,8 +15,8 @@ from dante.families.find import History, find_families
 from dante.families.lineage import keep_event_ids, match_events, resolve_clashes
 from dante.families.novelty import Knowledge
 from dante.families.rates import family_rates, rate_changes
-from dante.paper.taxonomy import taxonomy
-from dante.profile import FamilySettings
+from dante.method import make_sorter
+from dante.profile import Profile
 from dante.release.coverage import seconds
 from dante.release.read import LINEAGE, Release
 from dante.release.schema import polars_schema
@@ -36,9 +36,9 @@ class ExternalInputs:
 
 
 def interpret(
-    scanned: Release, outside: ExternalInputs, settings: FamilySettings
+    scanned: Release, outside: ExternalInputs, profile: Profile
 ) -> tuple[dict[str, pl.DataFrame], int]:
-    """Tables by name, and the highest number in a family id. `scanned` has no families yet."""
+    """Give the tables that follow a scan, by name, and the highest number in a family id."""
     reference, predecessor = outside.reference, outside.predecessor
     events = scanned.events.with_columns(
         coincidence=coincidence(scanned), known_gw=known_gw(scanned.events, outside.mergers)
@@ -63,8 +63,9 @@ def interpret(
         )
 
     descriptors = np.asarray(scanned.array("descriptors")[:])
+    sorter = make_sorter(profile.families)
     hours = seconds(scanned.windows) / 3600
-    found = find_families(events, descriptors, clear_of_noise(scanned), hours, history, settings)
+    found = find_families(events, descriptors, clear_of_noise(scanned), hours, history, sorter)
     events, families = apply_labels(
         found.events,
         found.families,
@@ -80,10 +81,8 @@ def interpret(
         "rates": family_rates(events, scanned.windows, families["family_id"].to_list()),
         "changes": found.changes,
         "spectrum_changes": polars_schema("spectrum_changes").to_frame(),
-        "taxonomy": polars_schema("taxonomy").to_frame(),
+        **sorter.further_tables(events, descriptors, scanned.windows),
     }
-    if settings.method == "linkage":
-        tables["taxonomy"] = taxonomy(events, descriptors, scanned.windows, settings)
     if reference:
         before, after = (reference.events, reference.windows), (events, scanned.windows)
         moved = rate_changes(before, after, reference.families["family_id"].to_list())
@@ -93,5 +92,5 @@ def interpret(
 
 
 def clear_of_noise(release: Release) -> NDArray[np.bool_]:
-    """Which events score above every window of their detector's background."""
+    """Mark the events that score above every window of their detector's background."""
     return at_floor(release.events, background_sizes(release)).to_numpy()

@@ -7,7 +7,8 @@ from dante import progress
 from dante.errors import DanteError
 from dante.expectations.strain import audit_windows
 from dante.hashing import value_hash
-from dante.paper.labelled import Example, LabelledIndex
+from dante.method import make_embedder
+from dante.paper.labelled import Example, LabelledCalibration, LabelledIndex, load_calibration
 from dante.pipeline.job import Job, computing
 from dante.profile import Profile
 from dante.release.read import Release
@@ -20,7 +21,7 @@ from dante.strain.windows import Block
 def labelled_key(
     examples: list[Example], plan: Plan, reference: Path | None, profile: Profile
 ) -> str | None:
-    """A hash of all that the labelled index depends on; None for a run without one."""
+    """Hash all that the labelled index depends on, or give None for a run without one."""
     if not examples:
         inherited = _inherited(reference)
         return inherited.hash if inherited else None
@@ -32,7 +33,7 @@ def labelled_key(
 def labelled_index(
     job: Job, examples: list[Example], plan: Plan, reference: Path | None
 ) -> LabelledIndex | None:
-    """One index serves all detectors, so it is built once and kept in the store."""
+    """Give the run's labelled index. It serves all detectors, so the store keeps it."""
     if not examples:
         return _inherited(reference)
 
@@ -46,7 +47,7 @@ def labelled_index(
                 piece = _piece(example, plan, job.profile)
                 return ingest(job.source, piece, job.profile.scan, audit_windows).blocks
 
-            index = build_labelled_index(examples, read, job.profile, job.encoder())
+            index = build_labelled_index(examples, read, make_embedder(job.profile, job.encoder()))
         if index is None:
             raise DanteError(
                 f"{job.labels}: its times in this source all lie in gaps or at the ends of strain"
@@ -62,11 +63,12 @@ def _inherited(reference: Path | None) -> LabelledIndex | None:
     if not reference:
         return None
     release = Release(reference)
-    return release.calibration(min(release.thresholds)).labelled
+    made = release.calibration(min(release.thresholds), load_calibration)
+    return made.labelled if isinstance(made, LabelledCalibration) else None
 
 
 def _piece(example: Example, plan: Plan, profile: Profile) -> Shard:
-    """The example's window as a shard, with only the files that its padding touches."""
+    """Give the example's window as a shard, with only the files that its padding touches."""
     scan = profile.scan
     cell = Span(0, scan.window).shifted(example.time // scan.window * scan.window)
     shard = next(s for s in plan.shards_of(example.ifo) if s.span.end > example.time)

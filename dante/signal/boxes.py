@@ -15,7 +15,10 @@ from dante.signal.levels import allowance, band_variances, band_weights, gaussia
 from dante.signal.tiles import Tiling, pixel_frequencies
 
 RESTLESS_MARGIN = 1.2
-"""Covers the error of a band's restlessness. It was set on simulated noise that breathes by 20%."""
+"""This covers the error of a band's restlessness.
+
+It was set on simulated noise that breathes by 20%.
+"""
 WIDE = 1.2
 """The width of the band that gives the noise's level to a box of one row."""
 
@@ -25,30 +28,30 @@ class Bank:
     """Every size of box at every frequency that it can have. The first axis is the box."""
 
     frequencies: NDArray[np.float64]
-    """Hertz, at the middle."""
+    """The frequency at each box's middle, in hertz."""
     widths: NDArray[np.float64]
-    """Deviation in the logarithm of frequency."""
+    """Each box's deviation in the logarithm of frequency."""
     durations: NDArray[np.float64]
-    """Deviation in seconds."""
+    """The deviation in time, in seconds."""
     pixel_rows: Tensor
     bonuses: Tensor
     weights: Tensor
-    """[box, row], each with a sum of one."""
+    """The weights [box, row], which sum to one for each box."""
     variances: Tensor
-    """Of a box's mean energy in Gaussian noise."""
+    """The variance of each box's mean energy in Gaussian noise."""
     overlaps: Tensor
     """What a box keeps of a variance that each row has, such as that of its median."""
     level_weights: Tensor
     level_variances: Tensor
-    """Likewise for one second of the band that gives the box its level of noise."""
+    """The variance of one second of the band that gives the box its level of noise."""
     counts: list[int]
-    """Boxes of each size."""
+    """The number of boxes of each size."""
     kernels: list[Tensor]
-    """For each size, weights [column of the frame, column of the window and one on each side]."""
+    """The weights in time for each size: [column of the frame, column of the padded window]."""
 
 
 def box_significance(frames: Frames) -> Tensor:
-    """Minus the log of each box's p-value, with its bonus: [frame, box, column].
+    """Give minus the log of each box's p-value, with its bonus: [frame, box, column].
 
     The columns are the window's, and one more on each side.
     """
@@ -70,13 +73,13 @@ def box_significance(frames: Frames) -> Tensor:
 
 
 def summits(boxes: Tensor) -> Tensor:
-    """The window's columns of `boxes`, but zero on a slope: a loud event lights its time alone."""
+    """Keep only the summits in time of `boxes`, so that a loud event lights no neighbour."""
     inner = boxes[..., 1:-1]
     return inner * ((inner >= boxes[..., :-2]) & (inner >= boxes[..., 2:]))
 
 
 def _level(frames: Frames, energy: Tensor, bank: Bank) -> Tensor:
-    """The noise of this frame over that of its context, where it is surely higher: [frame, box].
+    """Give a frame's noise over its context's, where it is surely higher: [frame, box].
 
     A wide box sums so many tiles that a drift of a few percent would light it.
     """

@@ -1,7 +1,7 @@
-"""Blocks of strain as whitened frames and as tiles, each measured against its block's own noise."""
+"""Whitened frames as Q tiles, each measured against its own block's noise."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import groupby
@@ -12,21 +12,20 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dante.profile import FULL_RATE, ScanSettings
+from dante.signal.blocks import Whitened, end_to_end, whiten_blocks
 from dante.signal.levels import allowance, restlessness, swell
 from dante.signal.lines import NOTCH_HERTZ
 from dante.signal.medians import lower_median
 from dante.signal.tiles import Tiling, pool
 from dante.signal.whiten import Whitener
-from dante.strain.quality import quiet_level
 from dante.strain.spans import Span
 from dante.strain.stretches import Stretch
-from dante.strain.windows import Block, plan_blocks
+from dante.strain.windows import plan_blocks
 
 MEDIAN_SAMPLES = 2048
 """A row's median is taken over no more than twice this many tiles, evenly spread."""
 LOW_BAND = 300.0
-"""Hertz. A restless octave below this may raise as many false alarms as a steady one here."""
-GPU_BYTES_PER_FRAME = 2**27
+"""A restless octave below these hertz may raise as many false alarms as a steady one here."""
 
 
 @cache
@@ -47,11 +46,11 @@ class Frames:
     """Tiles of whitened frames."""
 
     starts: NDArray[np.float64]
-    """GPS time: [frame]."""
+    """The GPS time at which each frame starts."""
     white: Tensor
-    """[frame, sample]."""
+    """The whitened strain: [frame, sample]."""
     energies: list[Tensor]
-    """For each of the tiling's groups of rows: [frame, row, tile], not yet divided by `means`."""
+    """The tiles of each group of rows, not yet divided by `means`: [frame, row, tile]."""
     means: Tensor
     """The mean tile energy of noise, from its median: [frame, row of any group]."""
     shares: Tensor
@@ -62,7 +61,7 @@ class Frames:
     """How many independent tiles each median rests on: [row]."""
     tiling: Tiling
     whiteners: list[Whitener]
-    """One for each frame."""
+    """Each frame has its block's whitener."""
 
     @property
     def scan(self) -> ScanSettings:
@@ -133,7 +132,7 @@ class Frames:
         )
 
     def centred_on(self, numbers: Sequence[int], times: Sequence[float]) -> "Frames":
-        """A frame about each GPS time, measured against the noise of the frame with its number."""
+        """Make a frame around each GPS time, with the noise of the frame that has its number."""
         whiteners = [self.whiteners[number] for number in numbers]
         rate = whiteners[0].stretch.rate
         starts = np.round(np.array(times) * rate) / rate - self.tiling.duration / 2
@@ -152,33 +151,14 @@ class Frames:
         )
 
 
-def batches(
-    blocks: Iterable[Block], scan: ScanSettings, device: torch.device
-) -> Iterator[list[Block]]:
-    """The blocks in order, in lists that can be transformed together.
+def tile(whitened: Whitened) -> Frames:
+    """Q-transform a batch, and give a frame for each of its windows."""
+    whiteners, white, wanted = whitened.whiteners, whitened.white, whitened.layout.wanted
+    scan, count = whiteners[0].scan, wanted.stop - wanted.start
+    tiling = tiling_for(scan, whitened.layout.rate, white.device)
+    energies = [e.unflatten(0, white.shape[:2]) for e in tiling.energies(white.flatten(0, 1))]
+    means, independent = _row_noise(energies, tiling, whitened.layout.context, scan)
 
-    A GPU needs many frames in each call to be busy, and a CPU is faster on few.
-    """
-    frames = 1
-    if device.type == "cuda":
-        frames = torch.cuda.get_device_properties(device).total_memory // GPU_BYTES_PER_FRAME
-    size = max(frames * scan.window // scan.context, 1)
-    for _, group in groupby(blocks, lambda block: _layout(block, scan)):
-        alike = list(group)
-        yield from (alike[first : first + size] for first in range(0, len(alike), size))
-
-
-def transform(
-    blocks: Sequence[Block], scan: ScanSettings, device: torch.device
-) -> tuple[Frames, list[float]]:
-    """A frame for each window of one of `batches`, and the RMS of its quiet whitened seconds."""
-    ((rate, context, wanted),) = {_layout(block, scan) for block in blocks}
-    tiling = tiling_for(scan, rate, device)
-    whiteners = [Whitener.fit(block, scan, device) for block in blocks]
-    starts = np.array([block.context.cells(scan.window) for block in blocks])[..., 0] - scan.padding
-    white = torch.stack([w.frames(s) for w, s in zip(whiteners, starts.tolist(), strict=True)])
-    energies = [e.unflatten(0, starts.shape) for e in tiling.energies(white.flatten(0, 1))]
-    means, independent = _row_noise(energies, tiling, context, scan)
     # What the filter stops counts as noise that happens to be silent, or its leakage would be loud.
     shares = tiling.shares(torch.stack([whitener.passed for whitener in whiteners])).clamp_(0, 1)
     densities = shares.new_tensor([[whitener.density] for whitener in whiteners])
@@ -187,66 +167,30 @@ def transform(
     emptied = torch.from_numpy(np.array([_emptied_rows(each, tiling) for each in whiteners]))
     means = torch.maximum(means, densities * emptied.to(means))
 
-    seconds = _joined(white, FULL_RATE, scan).unflatten(1, (-1, FULL_RATE))
-    whole = slice(math.ceil(context.start), math.floor(context.end))
     top = len(tiling.qs) - 1
     levels = _pooled(energies, tiling, top, "mean", Span(0, scan.frame), scan.frame)
-    levels = _joined(levels, 1, scan)[..., whole] / means[:, tiling.plane_rows(top), None]
-    restless = restlessness(levels + (1 - shares[:, tiling.plane_rows(top), None]), tiling)
-    rms = [
-        quiet_level(levels, math.ceil(block.context.start), span)
-        for block, levels in zip(blocks, _broadband_rms(seconds[:, whole], whiteners), strict=True)
-        for span in block.windows
-    ]
-    part = slice(wanted.start, wanted.stop)
-    frames = Frames(
-        starts[:, part].flatten(),
-        white[:, part].flatten(0, 1),
-        [energy[:, part].flatten(0, 1) for energy in energies],
-        means.repeat_interleave(len(wanted), 0),
-        shares.repeat_interleave(len(wanted), 0),
-        restless.repeat_interleave(len(wanted), 0),
+    levels = end_to_end(levels, 1, scan)[..., whitened.layout.whole_seconds]
+    rows = tiling.plane_rows(top)
+    restless = restlessness(levels / means[:, rows, None] + (1 - shares[:, rows, None]), tiling)
+    return Frames(
+        whitened.starts[:, wanted].flatten(),
+        white[:, wanted].flatten(0, 1),
+        [energy[:, wanted].flatten(0, 1) for energy in energies],
+        means.repeat_interleave(count, 0),
+        shares.repeat_interleave(count, 0),
+        restless.repeat_interleave(count, 0),
         independent,
         tiling,
-        [whitener for whitener in whiteners for _ in wanted],
+        [whitener for whitener in whiteners for _ in range(count)],
     )
-    return frames, rms
 
 
 @cache
 def noise_frame(scan: ScanSettings, device: torch.device) -> Frames:
-    """One frame of Gaussian noise, the same everywhere."""
+    """Give one frame of Gaussian noise, which is always the same."""
     samples = np.random.default_rng(0).standard_normal(3 * scan.frame * FULL_RATE)
     stretch = Stretch(-float(scan.frame), FULL_RATE, samples)
-    frames, _ = transform(plan_blocks([stretch], Span(0, scan.window), scan), scan, device)
-    return frames
-
-
-def _layout(block: Block, scan: ScanSettings) -> tuple[int, Span, range]:
-    """The rate, the context in seconds from its first cell, and the cells that are windows."""
-    origin = block.context.start // scan.window * scan.window
-    first = int((block.windows[0].start - origin) // scan.window)
-    cells = range(first, first + len(block.windows))
-    return block.stretch.rate, block.context.shifted(-origin), cells
-
-
-def _broadband_rms(seconds: Tensor, whiteners: list[Whitener]) -> NDArray[np.float32]:
-    """Give the RMS that each second's median power over the band implies: [block, second].
-
-    The plain RMS would rise with a long train of loud arches, which is a glitch and no fault.
-    """
-    taper = torch.hann_window(FULL_RATE, device=seconds.device)
-    levels = []
-    for spectra, whitener in zip(torch.fft.rfft(seconds * taper), whiteners, strict=True):
-        passband, per_hertz = whitener.noise.passband, whitener.scan.fft_length
-        low, high = passband.band
-        band = np.arange(
-            math.ceil(low), max(int(min(high, 0.45 * whitener.stretch.rate)), int(low) + 2), 2
-        )
-        band = band[~passband.absent[band * per_hertz] | (band == band[0])]
-        unit = (math.log(2) * taper.square().sum() * whitener.density).sqrt()
-        levels.append(lower_median(spectra[..., band].abs()) / unit)
-    return torch.stack(levels).cpu().numpy()
+    return tile(whiten_blocks(plan_blocks([stretch], Span(0, scan.window), scan), scan, device))
 
 
 def _emptied_rows(whitener: Whitener, tiling: Tiling) -> NDArray[np.bool_]:
@@ -269,21 +213,15 @@ def _pooled(
     return torch.cat(parts, dim=-2)
 
 
-def _joined(values: Tensor, rate: float, scan: ScanSettings, stride: int = 1) -> Tensor:
-    """The windows of each block, end to end: [block, frame, ..., time] to [block, ..., time]."""
-    first, last = round(scan.padding * rate), round((scan.padding + scan.window) * rate)
-    return values[..., first:last:stride].movedim(1, -2).flatten(-2)
-
-
 def _row_noise(
     energies: list[Tensor], tiling: Tiling, context: Span, scan: ScanSettings
 ) -> tuple[Tensor, Tensor]:
-    """The noise's mean energy [block, row], and the independent tiles behind it [row]."""
+    """Give the noise's mean energy [block, row], and the independent tiles behind it [row]."""
     medians, independent = [], []
     for rows, energy in zip(tiling.rows, energies, strict=True):
         stride = 2 ** max(int(math.log2(rows.rate * context.duration / MEDIAN_SAMPLES)), 0)
         first, last = (math.ceil(edge * rows.rate / stride) for edge in context)
-        medians.append(lower_median(_joined(energy, rows.rate, scan, stride)[..., first:last]))
+        medians.append(lower_median(end_to_end(energy, rows.rate, scan, stride)[..., first:last]))
         independent.append(np.minimum(rows.bandwidths * context.duration, last - first))
     means = torch.cat(medians, dim=1) / math.log(2)
     return means, torch.from_numpy(np.concatenate(independent)).to(means)

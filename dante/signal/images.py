@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dante.paper.images import paper_images
 from dante.profile import Channel, ScanSettings
+from dante.signal.blocks import Whitened, whiten_blocks
 from dante.signal.boxes import box_bank, box_significance, summits
-from dante.signal.frames import Frames, noise_frame, transform
+from dante.signal.frames import Frames, noise_frame, tile
 from dante.signal.tiles import Tiling, pixel_frequencies
 from dante.strain.bands import Band
 from dante.strain.spans import Span
@@ -27,7 +27,7 @@ def window_in_frame(scan: ScanSettings) -> Span:
 
 
 def significance(frames: Frames, channels: Sequence[Channel], span: Span, columns: int) -> Tensor:
-    """[frame, channel, frequency, time] over `span`, which counts seconds from a frame's start.
+    """Draw `span`, in seconds from a frame's start, as [frame, channel, frequency, time].
 
     Pixels above a plane's highest row are zero.
     """
@@ -39,12 +39,12 @@ def significance(frames: Frames, channels: Sequence[Channel], span: Span, column
 
 
 def excess_energy(frames: Frames, plane: int, span: Span, columns: int) -> Tensor:
-    """One plane's mean energy, in units of the noise's and less it: [frame, frequency, time]."""
+    """Give one plane's mean energy over the noise's, minus one: [frame, frequency, time]."""
     return _as_pixels(frames.pooled(plane, "mean", span, columns) - 1, frames, plane)
 
 
 def loudest_tiles(frames: Frames) -> Tensor:
-    """The cautious energy of each row's loudest tile in each pixel: [frame, row, column]."""
+    """Give the corrected energy of each row's loudest tile in each pixel: [frame, row, column]."""
     scan, planes = frames.scan, range(len(frames.tiling.qs))
     window = window_in_frame(scan)
     parts = [frames.pooled(plane, "max", window, scan.image_size) for plane in planes]
@@ -52,13 +52,13 @@ def loudest_tiles(frames: Frames) -> Tensor:
 
 
 def brightness(significance: Tensor, floor: float) -> Tensor:
-    """From 0 to 1 on a fixed scale, so that an image keeps the loudness of what it shows."""
+    """Map significance to 0 to 1 on a fixed scale, so that an image keeps its loudness."""
     return (significance - floor).clamp_(0, 400).div_(4).log1p_().div_(math.log1p(100))
 
 
 @cache
 def reached_pixels(tiling: Tiling, scan: ScanSettings, plane: int) -> int:
-    """How many rows of pixels, from the bottom, the plane's rows cover."""
+    """Count the rows of pixels, from the bottom, that the plane's rows cover."""
     rows = tiling.frequencies(plane)
     return int(
         np.searchsorted(
@@ -68,7 +68,7 @@ def reached_pixels(tiling: Tiling, scan: ScanSettings, plane: int) -> int:
 
 
 def _plane(frames: Frames, plane: int, channel: Channel, span: Span, columns: int) -> Tensor:
-    """One plane's significance: [frame, frequency, time]."""
+    """Give one plane's significance: [frame, frequency, time]."""
     own = frames.tiling.plane_rows(plane)
     pooled = frames.pooled(plane, channel.pooling, span, columns)
     pooled /= frames.tail_corrections[:, own, None] * frames.swell_over(span, columns)[:, None]
@@ -86,7 +86,7 @@ def _as_pixels(rows: Tensor, frames: Frames, plane: int) -> Tensor:
 
 @cache
 def _rows_to_pixels(tiling: Tiling, scan: ScanSettings, plane: int, device: torch.device) -> Tensor:
-    """Weights [pixel, row] that interpolate a plane's rows in log frequency."""
+    """Give weights [pixel, row] that interpolate a plane's rows in log frequency."""
     rows = np.log(tiling.frequencies(plane))
     position = np.interp(
         np.log(pixel_frequencies(scan.band, scan.image_size)), rows, np.arange(len(rows))
@@ -101,58 +101,60 @@ def _rows_to_pixels(tiling: Tiling, scan: ScanSettings, plane: int, device: torc
 
 @dataclass(frozen=True)
 class Rendered:
-    """The windows of one batch of blocks. Images are [window, channel, frequency, time]."""
+    """The images of a batch's windows, with a row for each frequency and a column for each time."""
 
+    whitened: Whitened
+    frames: Frames
     windows: tuple[Span, ...]
     bands: list[Band]
     """The frequencies that are analysed in each window."""
-    frames: Frames
-    whitened_rms: list[float]
     significance: Tensor
-    """Zero where the strain is absent."""
+    """The pixels, which are zero where strain is absent: [window, channel, row, column]."""
     boxes: Tensor
-    """Their significance: [window, box, column], with a column more on each side."""
+    """The boxes' significance, with one more column on each side: [window, box, column]."""
     peaks: Tensor
-    """The highest significance of any channel or box, with its bonus: [window, frequency, time]."""
+    """The highest significance of any channel or box, with its bonus: [window, row, column]."""
     images: Tensor
-    """What the encoder sees, from 0 to 1. In the papers' image, time comes before frequency."""
+    """What the encoder sees, from 0 to 1: [window, channel, row, column]."""
     live: Tensor
-    """Which patches show strain that is to be analysed: [window, row, column], on the CPU."""
+    """The patches that show analysed strain, on the CPU: [window, row, column]."""
 
     @property
     def brightness_scores(self) -> Tensor:
-        """What the brightest place in each patch adds to its score: [window, row, column]."""
+        """Give what the brightest place in each patch adds to its score: [window, row, column]."""
         scan = self.frames.scan
         brightest = torch.nn.functional.adaptive_max_pool2d(self.peaks, scan.grid)
         return scan.brightness_weight * brightness(brightest, scan.floor)
 
 
-def render(blocks: Sequence[Block], scan: ScanSettings, device: torch.device) -> Rendered:
-    """`blocks` are one of `batches`."""
-    frames, whitened_rms = transform(blocks, scan, device)
-    windows = tuple(span for block in blocks for span in block.windows)
+def render(whitened: Whitened, frames: Frames) -> Rendered:
+    """Draw each window of a batch from its tiles, and sum its energy under the boxes."""
+    scan, device = frames.scan, frames.white.device
+    windows = tuple(span for block in whitened.blocks for span in block.windows)
     bands = [whitener.noise.passband.band for whitener in frames.whiteners]
     live = live_pixels(frames.tiling, windows, bands, scan, device)
     pixels, boxes = window_significance(frames) * live, box_significance(frames)
-    if scan.rendering == "paper":
-        whiteners = frames.whiteners[:: len(blocks[0].windows)]
-        images = torch.cat([paper_images(*pair) for pair in zip(blocks, whiteners, strict=True)])
-    else:
-        # Black would be an anomaly of its own, and through attention would change the live patches,
-        # so that every mask needed its own background. Absent pixels show a fixed sample of noise.
-        images = brightness(torch.where(live, pixels, _filler(scan, device)), scan.floor)
+    # Black would be an anomaly of its own, and through attention would change the live patches,
+    # so that every mask needed its own background. Absent pixels show a fixed sample of noise.
+    images = brightness(torch.where(live, pixels, _filler(scan, device)), scan.floor)
     peaks, patches = _peaks(pixels, boxes, frames) * live.any(1), live_patches(live, scan).cpu()
-    return Rendered(windows, bands, frames, whitened_rms, pixels, boxes, peaks, images, patches)
+    return Rendered(whitened, frames, windows, bands, pixels, boxes, peaks, images, patches)
+
+
+def render_blocks(blocks: Sequence[Block], scan: ScanSettings, device: torch.device) -> Rendered:
+    """Whiten, tile and render one of `batches`."""
+    whitened = whiten_blocks(blocks, scan, device)
+    return render(whitened, tile(whitened))
 
 
 def window_significance(frames: Frames) -> Tensor:
-    """[frame, channel, frequency, time] of each frame's window."""
+    """Draw each frame's window as [frame, channel, frequency, time]."""
     scan = frames.scan
     return significance(frames, scan.channels, window_in_frame(scan), scan.image_size)
 
 
 def brightest_channel(pixels: Tensor, scan: ScanSettings) -> Tensor:
-    """With its bonus: [window, channel, frequency, time] to [window, frequency, time]."""
+    """Give each pixel's brightest channel, with its bonus: [window, frequency, time]."""
     bonuses = pixels.new_tensor([channel.bonus for channel in scan.channels])
     return (pixels + bonuses[:, None, None]).amax(1)
 
@@ -186,7 +188,7 @@ def live_pixels(
 
 
 def live_patches(live: Tensor, scan: ScanSettings) -> Tensor:
-    """The patches that hold a live pixel: [window, row, column]."""
+    """Give the patches that hold a live pixel: [window, row, column]."""
     patches: Tensor = torch.nn.functional.adaptive_max_pool2d(live.any(1).float(), scan.grid)
     return patches.bool()
 

@@ -2,6 +2,7 @@
 
 Real noise is not stationary: below about 50 Hz it breathes with the microseism, and at times the
 whole band swells. Energy that a band's own ups and downs explain is no transient.
+The constants were set on the tuning seeds of benchmarks/storms.py, and on real O3 stretches.
 """
 
 import math
@@ -30,7 +31,7 @@ SWELL_SECONDS = (0.5, 2.5)
 SWELL_ERROR = 0.03
 """The scatter of the first measurement in half of the full band."""
 LARGEST_SWELL = 1.5
-"""In energy. What rises further across the band is a broadband glitch."""
+"""Energy that rises by more than this factor across the band is a broadband glitch."""
 
 
 def restlessness(seconds: Tensor, tiling: Tiling) -> Tensor:

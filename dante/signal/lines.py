@@ -28,7 +28,7 @@ FAINTEST = 2.6
 NEAREST, FARTHEST = 2.0, 5.0
 """The hertz between which a line's neighbours lie, on both sides of it."""
 HIGHEST_COMB = 100.0
-"""Hertz. Below it, periodic scattering makes combs, so a line must top every neighbour."""
+"""Below these hertz, periodic scattering makes combs, so a line must top every neighbour."""
 NOTCH_HERTZ = (1.5, 8.0)
 """The half width of what is subtracted. It grows with a line's power, as its ends spread wider."""
 CONTRAST = 1.6
@@ -46,7 +46,7 @@ class Spectrogram:
     times: NDArray[np.float64]
     """The GPS time at the middle of each segment."""
     power: Tensor
-    """Squared strain per hertz: [segment, frequency], every 1 / fft_length Hz from zero."""
+    """The squared strain per hertz: [segment, frequency], every 1 / fft_length Hz from zero."""
 
 
 class Track(NamedTuple):
@@ -57,7 +57,7 @@ class Track(NamedTuple):
     frequencies: NDArray[np.float64]
     amplitudes: NDArray[np.float64]
     excess: float
-    """Its power over the spectrum's, in one bin."""
+    """The line's power over the spectrum's, in one bin."""
 
     @property
     def stands_out(self) -> bool:

@@ -6,7 +6,7 @@ from torch import Tensor
 
 
 def lower_median(values: Tensor) -> Tensor:
-    """Of an even number of values, the lower of the two in the middle."""
+    """Give the median, which for an even count is the lower of the two middle values."""
     if values.device.type != "cpu":
         return values.median(-1).values
     middle = (values.shape[-1] - 1) // 2
@@ -14,6 +14,6 @@ def lower_median(values: Tensor) -> Tensor:
 
 
 def median(values: Tensor) -> Tensor:
-    """Of an even number of values, the mean of the two in the middle, as gwpy has it."""
+    """Give the median as gwpy does: for an even count, the mean of the two middle values."""
     lower = lower_median(values)
     return lower if values.shape[-1] % 2 else (lower - lower_median(-values)) / 2

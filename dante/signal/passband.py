@@ -25,14 +25,14 @@ CLIFF = 1 / 10
 """Noise rises toward low frequencies, so a drop this steep at the bottom is a filter's."""
 CLIFF_HERTZ = 6
 NARROWEST = 8
-"""Hertz. Anything narrower amid emptiness is an aliased line, and no band of noise."""
+"""What is narrower than these hertz amid emptiness is an aliased line, and no band of noise."""
 SKIRT = 2.5
-"""Hertz that are given up beside a stopped band, for the filter's slope and the spectrum's blur."""
+"""These hertz are given up beside a stopped band, for the filter's slope and spectral leakage."""
 FILTER_SECONDS = 2
 FORMER_RATES = (256, 512, 1000, 1024, 2000, 2048)
 """The sample rates from which strain may have been upsampled."""
 MIRRORED = Band(4.0, 24.0)
-"""Hertz on each side of such a rate's Nyquist frequency that are compared."""
+"""These hertz on each side of such a rate's Nyquist frequency are compared."""
 
 
 def former_nyquist(power: Tensor, asd: Tensor, band: Band, fft_length: int) -> float | None:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dante.errors import DanteError
+from dante.profile import plane_count
 from dante.strain.spans import Span
 
 TILES_AT_ONCE = {"cpu": 2**19, "cuda": 2**26}
@@ -24,17 +25,17 @@ class Rows:
     plane: int
     q: float
     frequencies: NDArray[np.float64]
-    """Hertz: [row]."""
+    """Each row's frequency, in hertz."""
     rate: float
-    """Tiles a second. Tile i is centred i / rate seconds into the frame."""
+    """The number of tiles a second. Tile i is centred i / rate seconds into the frame."""
     first_bins: Tensor
-    """Where each row's window starts in the frame's spectrum: [row]."""
+    """The bin of the frame's spectrum at which each row's window starts."""
     windows: Tensor
-    """Bisquare windows of unit energy, padded with zeros on the right: [row, bin]."""
+    """The bisquare windows of unit energy, padded with zeros on the right: [row, bin]."""
 
     @property
     def bandwidths(self) -> NDArray[np.float64]:
-        """Hertz, which is also the number of independent tiles a second: [row]."""
+        """Give each row's bandwidth in hertz, which is also its independent tiles a second."""
         return 2 * math.sqrt(math.pi) * self.frequencies / self.q
 
 
@@ -59,10 +60,12 @@ class Tiling:
         self.duration = duration
         self.band = band[0], min(band[1], nyquist)
         step = 2 * math.sqrt(mismatch / 3)
-        self.qs = _log_spaced(*q_range, step * math.sqrt(2)).tolist()
+        self.qs = _log_spaced(*q_range, plane_count(q_range, mismatch)).tolist()
         self.rows: list[Rows] = []
         for plane, q in enumerate(self.qs):
-            exact = _log_spaced(*band, 2 * step / math.sqrt(2 + q**2))
+            exact = _log_spaced(
+                *band, math.ceil(math.log(band[1] / band[0]) / (2 * step / math.sqrt(2 + q**2)))
+            )
             bins = np.unique(np.floor(exact * duration))
             bins = bins[bins * (1 + math.sqrt(11) / q) + 1 < nyquist * duration]
             if len(bins) < 2:
@@ -80,11 +83,11 @@ class Tiling:
         self._planes = np.concatenate([[rows.plane] * len(rows.frequencies) for rows in self.rows])
 
     def plane_rows(self, plane: int) -> slice:
-        """Where the plane lies among the rows of all groups."""
+        """Give the place of a plane among the rows of all groups."""
         return slice(*np.searchsorted(self._planes, [plane, plane + 1]).tolist())
 
     def group_of(self, row: int) -> tuple[int, int]:
-        """Which of `rows` holds this row of all groups, and where."""
+        """Tell which of `rows` holds this row of all groups, and where."""
         firsts = np.cumsum([0, *(len(rows.frequencies) for rows in self.rows)])
         group = int(np.searchsorted(firsts, row, side="right")) - 1
         return group, int(row - firsts[group])
@@ -102,7 +105,7 @@ class Tiling:
         return torch.cat([(each * rows.windows.real.square()).sum(-1) for each, rows in pairs], 1)
 
     def energies(self, white: Tensor) -> Iterator[Tensor]:
-        """For each of `rows`, the energy of its tiles: [frame, sample] to [frame, row, tile]."""
+        """Yield the tiles' energy for each of `rows`: [frame, sample] to [frame, row, tile]."""
         spectrum = torch.fft.rfft(white, norm="ortho")
         spectrum = torch.nn.functional.pad(spectrum, (0, spectrum.shape[-1]))
         for rows in self.rows:
@@ -121,7 +124,7 @@ class Tiling:
 
 
 def pixel_frequencies(band: tuple[float, float], rows: int) -> NDArray[np.float64]:
-    """Hertz at the middle of each row of pixels, lowest first."""
+    """Give the hertz at the middle of each row of pixels, lowest first."""
     return np.geomspace(*band, 2 * rows + 1)[1::2]
 
 
@@ -137,14 +140,13 @@ def pool(energy: Tensor, rate: float, span: Span, columns: int, pooling: str) ->
     return torch.lerp(energy[..., before], energy[..., after], position - before)
 
 
-def _log_spaced(low: float, high: float, log_step: float) -> NDArray[np.float64]:
-    """The middles of the fewest equal cells, none wider than `log_step`, from `low` to `high`."""
-    count = math.ceil(math.log(high / low) / log_step)
+def _log_spaced(low: float, high: float, count: int) -> NDArray[np.float64]:
+    """Give the middles of `count` cells from `low` to `high` that are equal in the logarithm."""
     return low * (high / low) ** ((np.arange(count) + 0.5) / count)
 
 
 def _bisquares(centres: NDArray[np.float64], q: float) -> tuple[Tensor, Tensor]:
-    """The first bin and the window of each row that is centred on one of the bins `centres`."""
+    """Give the first bin and the window of each row that is centred on one of the bins `centres`."""
     reach = centres * math.sqrt(11) / q
     half = reach.astype(np.int64)
     offsets = np.arange(2 * half.max() + 1) - half[:, None]

@@ -26,9 +26,9 @@ from dante.strain.windows import Block
 LOUDEST_SAMPLE = 1e5
 """Whitened strain saturates here, or float32's rounding of a lock loss would fill its frame."""
 NYQUIST_TAPER = 4.0
-"""Hertz."""
+"""The response of slow strain fades over these hertz below its Nyquist frequency."""
 LINE_REACH = LINE_SECONDS + 8
-"""Seconds beyond a block's context in which lines are followed."""
+"""Lines are followed for these seconds beyond a block's context."""
 
 
 def segment_power(strain: Tensor, rate: int, fft_length: int, overlap: float = 0.5) -> Tensor:
@@ -56,7 +56,7 @@ def median_asd(power: Tensor) -> Tensor:
 def whitening_response(
     asd: Tensor, rate: int, duration: int, filter_length: int, highpass: float = 0.0
 ) -> Tensor:
-    """The real frequency response of a `filter_length` s filter that gives noise unit variance.
+    """Give the real frequency response of a `filter_length` s filter that gives noise unit variance.
 
     It is sampled as the transform of `duration` seconds is: [duration * rate / 2 + 1].
     """
@@ -100,7 +100,7 @@ class NoiseEstimate:
     """What a block's context shows of its noise."""
 
     asd: NDArray[np.float64]
-    """Strain per root hertz, every 1 / fft_length Hz from zero."""
+    """The strain per root hertz, every 1 / fft_length Hz from zero."""
     passband: Passband
     tracks: list[Track]
     """The lines that come, go or drift."""
@@ -146,7 +146,7 @@ class Whitener:
     scan: ScanSettings
     start: float
     samples: Tensor
-    """Strain from GPS `start`, and zeros beyond the ends of the stretch."""
+    """The strain from GPS `start`, and zeros beyond the ends of the stretch."""
     noise: NoiseEstimate
     response: Tensor
     passed: Tensor
@@ -178,7 +178,7 @@ class Whitener:
         return cls(block.stretch, scan, start, samples, noise, response, passed, density, lines)
 
     def frames(self, starts: Sequence[float]) -> Tensor:
-        """[frame, sample] at the full rate: white, and zero where strain is absent or spoiled."""
+        """Whiten frames [frame, sample] at the full rate, with zeros for absent or spoiled strain."""
         white, spans = self._whitened(starts)
         # Fading a strong line makes a burst, which long tiles would carry into good time.
         scan, margin = self.scan, self.scan.filter_length / 4
@@ -217,7 +217,7 @@ class Whitener:
 
 
 def _upload(block: Block, scan: ScanSettings, device: torch.device) -> tuple[float, Tensor]:
-    """The GPS start and the samples of all that the block's frames can reach."""
+    """Give the GPS start and the samples of all that the block's frames can reach."""
     cells = block.context.cells(scan.window)
     reach = Span(cells[0].start, cells[-1].end).padded(
         max(scan.frame // 2, scan.edge + LINE_REACH) + 1
@@ -234,7 +234,10 @@ def _upload(block: Block, scan: ScanSettings, device: torch.device) -> tuple[flo
 def _envelopes(
     spans: Sequence[Span], ramp: float, duration: int, rate: int, device: torch.device
 ) -> Tensor:
-    """One inside each span, faded over `ramp` seconds at its ends: [span or 1, sample]."""
+    """Give gains of one inside each span, faded over `ramp` seconds at its ends.
+
+    The shape is [span or 1, sample].
+    """
     edges = [(round(span.start * rate), round(span.end * rate)) for span in spans]
     wanted = edges if len(set(edges)) > 1 else edges[:1]
     return torch.stack([_envelope(*e, round(ramp * rate), duration * rate, device) for e in wanted])
