@@ -46,8 +46,10 @@ LONGEST_IN_BAND = 0.12
 """Seconds. The arches of fast scattering last longer."""
 UNIQUE = 2.5
 """A longer pulse needs a tile that is this much louder than its row in the rest of the storm."""
-STORM_CONTRAST = 18.0
-"""The least contrast of a pulse that is taken out of a storm. In quiet noise that is SNR 6."""
+FAINTEST_IN_STORM = 18.0
+"""A pulse needs this energy, or SNR 6, to be taken out of a storm. Noise makes fainter ones."""
+SHARP = 36.0
+"""A pulse of this contrast is no glitch's ringing."""
 
 
 class Region(NamedTuple):
@@ -89,7 +91,7 @@ def find_regions(closeup: Closeup, span: Span) -> list[Region]:
     whole, rest = closeup.inside(span), ~closeup.inside(*(_reach(closeup, p) for p in pulses))
     weighed = [whole, whole & rest] if pulses else [whole]
     profiles = [_profile(closeup, within, crossings) for within in weighed]
-    sharp = [pulse.column for pulse in pulses if pulse.contrast >= 2 * STORM_CONTRAST]
+    sharp = [pulse.column for pulse in pulses if pulse.contrast >= SHARP]
     cuttings = [(_humps(profile, closeup.columns(span), sharp), profile) for profile in profiles]
     humps, profile = max(cuttings, key=lambda cutting: len(cutting[0]))
     cuts = [float(closeup.times[hump.first]) for hump in humps[1:]]
@@ -139,7 +141,7 @@ def _profile(closeup: Closeup, within: NDArray[np.bool_], holes: list[Span]) -> 
 
 def _is_in_storm(closeup: Closeup, pulse: Pulse, pulses: list[Pulse]) -> bool:
     """Tell whether a pulse lies on scattering or on a tone, and not just on its own ringing."""
-    if pulse.contrast < STORM_CONTRAST:
+    if closeup.loudest[pulse.row, pulse.column] < FAINTEST_IN_STORM:
         return False
     offsets = closeup.times - closeup.times[pulse.column]
     near, holes = np.abs(offsets) <= RINGING_SECONDS, [_reach(closeup, each) for each in pulses]
