@@ -1,1 +1,1 @@
-"""The static site in each release, and pages of single events."""
+"""Write the static site in each release, and pages that picture single events."""

@@ -1,4 +1,4 @@
-"""One colour for each detector and family, on every page."""
+"""Give each detector and family one colour, which it keeps on every page."""
 
 from itertools import cycle
 
@@ -20,7 +20,7 @@ def detector_colour(ifo: str) -> str:
 
 
 def family_colours(families: pl.DataFrame) -> dict[str | None, str]:
-    """By family id; None stands for the events in no family."""
+    """Give the colour of each family id. The key None stands for the events in no family."""
     palette = cycle(FAMILIES)
     rows = families.select("family_id", "status").iter_rows()
     colours = {family: NOISE if status == "noise" else next(palette) for family, status in rows}

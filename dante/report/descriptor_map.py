@@ -1,4 +1,4 @@
-"""A map of descriptor space, on which like shapes lie together."""
+"""Draw a map of descriptor space, on which events of similar shape lie together."""
 
 import numpy as np
 import polars as pl
@@ -17,7 +17,7 @@ MOST_LABELS = 40
 def descriptor_map(
     release: Release, colours: dict[str | None, str], pictured: list[int]
 ) -> Chart | None:
-    """t-SNE of an equal quota from each family, so that a small one is not lost in a large run."""
+    """Lay out an equal sample of each family by t-SNE, so that small families stay visible."""
     from sklearn.manifold import TSNE
 
     events = release.events.select("family_id", "event_id").with_row_index("row")

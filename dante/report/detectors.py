@@ -1,4 +1,4 @@
-"""What a release found in each detector, and whether its noise changed since the reference."""
+"""Summarise each detector's results, and test whether its noise changed since the reference."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,13 +14,15 @@ from dante.report.distributions import score_chart, whitening_chart
 from dante.report.findings import analysed_band, clear_and_faint
 
 TOLERATED_EXCESS = 2
-"""Times the false-alarm rate. The reference's threshold is itself an estimate."""
+"""The noise has changed if the reference flags significantly more than this multiple of its
+false-alarm rate. The margin allows for the reference's threshold being itself an estimate."""
 SIGNIFICANCE = 1e-3
+"""The excess is significant if its one-sided binomial p-value lies below this."""
 
 
 @dataclass(frozen=True)
 class NoiseShift:
-    """Windows that are quiet against the release's own index, scored against the reference's."""
+    """A shift counts the windows that the reference's index flags, though quiet by this run's."""
 
     quiet: int
     flagged: int
@@ -40,16 +42,16 @@ class NoiseShift:
 class Detector:
     ifo: str
     seconds: float
-    """Analysed."""
+    """This is the analysed time, in seconds."""
     skipped: dict[str, float]
-    """Seconds by reason."""
+    """This maps each reason for skipping time to the seconds skipped."""
     band: str
     events: int
     clear: int
-    """The events that score above every quiet window."""
+    """This counts the events that score above every quiet window."""
     faint: int
     threshold: dict[str, Any] | None
-    """Its record in `thresholds.json`; None for a detector with no strain to calibrate."""
+    """This is the record in `thresholds.json`, or None if there was no strain to calibrate on."""
     shift: NoiseShift | None
     scores: Chart | None
     whitening: Chart

@@ -1,4 +1,4 @@
-"""Histograms of scores and of a family's parameters, and the detectors' spectra."""
+"""Draw histograms of scores and of a family's parameters, and the detectors' spectra."""
 
 import numpy as np
 import polars as pl
@@ -52,7 +52,7 @@ def parameter_charts(members: pl.DataFrame, colour: str) -> list[Chart]:
 
 
 def spectrum_chart(release: Release, frequency: Axis) -> Chart | None:
-    """Each detector's median spectrum, in the band that holds 80% of its shards."""
+    """Draw each detector's median spectrum, and the band that holds 80% of its shards' spectra."""
     spectra, shards = release.array("spectra"), release.table("shards").with_row_index()
     hertz = np.arange(spectra.shape[1]) / release.settings["scan"]["fft_length"]
     edges = np.geomspace(frequency.low, frequency.high, SPECTRUM_POINTS)

@@ -1,4 +1,4 @@
-"""What the terminal, Prefect's UI and the report all say of a scan, in the same words."""
+"""Word a scan's findings once for the terminal, Prefect's UI and the report."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple

@@ -1,4 +1,4 @@
-"""Markdown in which the names of files and datasets stay text."""
+"""Write Markdown with punctuation escaped, so that names of files and datasets stay plain text."""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,4 @@
-"""An event's views and saliency as bare images. Pages draw the axes around them."""
+"""Encode an event's views and saliency as bare PNG images, around which pages draw the axes."""
 
 import base64
 import io
@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import Colormap
 from numpy.typing import NDArray
 from PIL import Image, ImageColor
 
@@ -14,21 +16,11 @@ from dante.release.arrays import take
 from dante.release.read import Release
 from dante.report.chart import Axis, Chart, Mark, linear_axis, log_axis
 
-VIRIDIS = (
-    "#440154",
-    "#472d7b",
-    "#3b528b",
-    "#2c728e",
-    "#21918c",
-    "#28ae80",
-    "#5ec962",
-    "#addc30",
-    "#fde725",
-)
-MAGMA = ("#000004", "#3b0f70", "#8c2981", "#de4968", "#fe9f6d", "#fcfdbf")
+VIEW_COLOURS = colormaps["viridis"]
+SALIENCY_COLOURS = colormaps["magma"]
 ABSENT = "#8a919e"
 SIZE = 250
-"""Pixels along the side of a figure."""
+"""A figure's side is this many pixels long."""
 BATCH = 256
 
 
@@ -36,18 +28,18 @@ BATCH = 256
 class Pictured:
     event: dict[str, Any]
     views: bytes
-    """A PNG with the views side by side, shortest first."""
+    """This PNG holds the views side by side, shortest first."""
     saliency: bytes
-    """A PNG with a pixel a patch."""
+    """This PNG has one pixel for each patch of the window."""
     saliency_range: tuple[float, float]
     saliency_chart: Chart
 
 
 def pictured(release: Release, rows: Sequence[int]) -> Iterator[Pictured]:
-    """The events at `rows` of the table, in that order."""
+    """Yield the pictures of the events at `rows` of the events table, in that order."""
     views, saliency = release.array("views"), release.array("saliency")
-    view_palette = _palette(VIRIDIS, 256)
-    saliency_palette = _palette(MAGMA, 255) + bytes(ImageColor.getrgb(ABSENT))
+    view_palette = _palette(VIEW_COLOURS, 256)
+    saliency_palette = _palette(SALIENCY_COLOURS, 255) + bytes(ImageColor.getrgb(ABSENT))
     for first in range(0, len(rows), BATCH):
         batch = list(rows[first : first + BATCH])
         events = release.events[batch].iter_rows(named=True)
@@ -75,13 +67,13 @@ def view_seconds(release: Release) -> list[int]:
 
 
 def view_charts(release: Release) -> list[Chart]:
-    """The axes of each view, which all events share."""
+    """Give the axes of each view, which all events share."""
     axes = (linear_axis("Time from peak (s)", -s / 2, s / 2) for s in view_seconds(release))
     return [Chart(time, frequency_axis(release), SIZE, SIZE) for time in axes]
 
 
 def fitting_view(seconds: float, widths: Sequence[int]) -> int:
-    """The position of the shortest view that holds an event of this duration, or the longest."""
+    """Give the index of the shortest view that holds `seconds`, or else of the longest view."""
     longest = max(widths)
     return widths.index(min((s for s in widths if s >= seconds), default=longest))
 
@@ -91,7 +83,7 @@ def data_url(png: bytes) -> str:
 
 
 def _saliency_chart(event: dict[str, Any], release: Release) -> Chart:
-    """The axes of the window that holds the peak, with a box around the event."""
+    """Give the axes of the window that holds the event's peak, with a box around the event."""
     window, peak = release.settings["scan"]["window"], event["time"]
     start = -(peak % window)
     time = linear_axis("Time from peak (s)", start, start + window)
@@ -103,15 +95,12 @@ def _saliency_chart(event: dict[str, Any], release: Release) -> Chart:
     return chart
 
 
-def _palette(anchors: Sequence[str], size: int) -> bytes:
-    channels = np.array([ImageColor.getrgb(anchor) for anchor in anchors]).T
-    places = np.linspace(0, len(anchors) - 1, size)
-    colours = [np.interp(places, range(len(anchors)), channel) for channel in channels]
-    return np.column_stack(colours).round().astype(np.uint8).tobytes()
+def _palette(colours: Colormap, size: int) -> bytes:
+    return colours(np.linspace(0, 1, size), bytes=True)[:, :3].tobytes()
 
 
 def _png(levels: NDArray[Any], palette: bytes) -> bytes:
-    """From [frequency, time], lowest frequency first."""
+    """Encode palette indices of shape [frequency, time], lowest frequency first, as a PNG."""
     image = Image.fromarray(levels[::-1].astype(np.uint8))
     image.putpalette(palette)
     file = io.BytesIO()

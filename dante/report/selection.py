@@ -1,4 +1,4 @@
-"""Which events the report pictures. Their number does not grow with the release."""
+"""Choose the events that the report pictures. Their number does not grow with the release."""
 
 from dataclasses import dataclass
 
@@ -11,20 +11,20 @@ from dante.release.read import Release
 STRANGEST = 500
 SIGNALS = 48
 SHEET_SAMPLE = 12
-"""Members on a contact sheet besides the exemplars, while all sheets stay within ALL_SAMPLES."""
+"""A family's page shows this many members besides exemplars, or fewer to keep to ALL_SAMPLES."""
 ALL_SAMPLES = 600
 
 
 @dataclass(frozen=True)
 class PicturedEvents:
-    """Rows of the events table."""
+    """The pictured events are given by their rows in the events table."""
 
     strangest: list[int]
     signals: list[int]
-    """Catalogued mergers, then the loudest coincident events."""
+    """Catalogued mergers come first, and then the loudest coincident events."""
     exemplars: dict[str, list[int]]
     samples: dict[str, list[int]]
-    """Other members of each family, from the faintest to the loudest."""
+    """Each family's sample of other members runs from the faintest to the loudest."""
 
     @property
     def rows(self) -> list[int]:
@@ -58,7 +58,7 @@ def select(release: Release) -> PicturedEvents:
 
 
 def ranking(release: Release) -> str:
-    """What makes an event strange: `novelty`, `distance` from any family, or else `snr`."""
+    """Name what ranks the strangest events: `novelty`, `distance` from all families, or `snr`."""
     if release.events["novelty_p"].count():
         return "novelty"
     return "distance" if len(release.families) else "snr"

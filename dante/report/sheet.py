@@ -1,4 +1,4 @@
-"""One self-contained page that pictures any events of a release."""
+"""Write one self-contained page that pictures any events of a release."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Writing the report: which pages there are, and what each is given."""
+"""Write the report's pages, giving each template the values that it shows."""
 
 from typing import Any
 

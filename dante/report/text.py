@@ -1,4 +1,4 @@
-"""Times, numbers, names and the reasons for skipped time, as people read them."""
+"""Format times, numbers, names and the reasons for skipped time as people read them."""
 
 import re
 from decimal import ROUND_UP, Context
@@ -6,7 +6,7 @@ from decimal import ROUND_UP, Context
 import erfa
 
 GPS_EPOCH = 2_444_244.5
-"""Julian date."""
+"""GPS time starts at this Julian date."""
 TAI_MINUS_GPS = 19
 DAY = 86_400
 REASONS = {
@@ -27,7 +27,7 @@ REASONS = {
 
 
 def utc(gps: float, decimals: int = 0) -> str:
-    """Such as `2015-09-14 09:50:45.4`."""
+    """Format a GPS time as UTC, such as `2015-09-14 09:50:45.4`."""
     # The ufuncs, unlike their wrappers, do not warn of years past the table of leap seconds.
     day, fraction, _ = erfa.ufunc.taiutc(GPS_EPOCH, (gps + TAI_MINUS_GPS) / DAY)
     year, month, date, clock, _ = erfa.ufunc.d2dtf("UTC", decimals, day, fraction)
@@ -36,7 +36,7 @@ def utc(gps: float, decimals: int = 0) -> str:
 
 
 def figure(value: float | None) -> str:
-    """Two significant digits, or all that stand before the point."""
+    """Format a number with two significant digits, or with all that stand before the point."""
     if value is None:
         return "\N{EN DASH}"
     return f"{value:,.0f}" if abs(value) >= 10 else f"{value:.2g}"
@@ -67,5 +67,5 @@ def counted(number: int, one: str, several: str = "") -> str:
 
 
 def file_stem(name: str) -> str:
-    """A name that is safe as a file's and in a link; different names stay different."""
+    """Make a name safe for a file and a link. Different names stay different."""
     return re.sub(r"[^A-Za-z0-9.-]|^\.", lambda found: f"_{ord(found[0]):x}_", name)

@@ -1,4 +1,4 @@
-"""A time axis from which long gaps are cut, so that an hour spread over a year can be seen."""
+"""Cut long gaps out of a time axis, so that an hour spread over a year can be seen."""
 
 import math
 from datetime import UTC, datetime, timedelta
@@ -13,11 +13,11 @@ from dante.report.chart import Axis
 from dante.report.text import DAY, utc
 
 LONG_GAP = 0.02
-"""Of the time in which any detector has strain."""
+"""A gap is cut out if it exceeds this share of the time in which any detector has strain."""
 CUT_WIDTH = 0.006
 ALL_CUTS_WIDTH = 0.25
 LABEL_WIDTH = 0.085
-"""These three are shares of the axis."""
+"""The widths of one cut, of all cuts together and of a label are shares of the axis."""
 TICK_STEPS = (
     *(10, 30, 60, 120, 300, 600, 1800),
     *(hours * 3600 for hours in (1, 2, 6, 12)),
@@ -27,11 +27,11 @@ TICK_STEPS = (
 HAS_STRAIN = pl.col("reason").ne_missing("no_data")
 
 Spans = NDArray[np.float64]
-"""[span, 2]: starts and ends, in order and without overlap."""
+"""Spans have shape [span, 2], and hold GPS starts and ends, in order and without overlap."""
 
 
 def joined(windows: pl.DataFrame, gap: float = 0.0) -> Spans:
-    """The time that `windows` cover, with gaps up to `gap` seconds filled."""
+    """Give the spans that `windows` cover, with gaps of up to `gap` seconds filled."""
     start, end = pl.col("start"), pl.col("end")
     number = (start - end.cum_max().shift() > gap).fill_null(True).cum_sum().alias("number")
     spans = windows.sort("start").group_by(number).agg(start.min(), end.max())
@@ -39,7 +39,7 @@ def joined(windows: pl.DataFrame, gap: float = 0.0) -> Spans:
 
 
 def covered(spans: Spans, left: ArrayLike, right: ArrayLike) -> NDArray[np.float64]:
-    """How much of `spans` lies in each bin."""
+    """Give the seconds of `spans` that lie in each bin from GPS time `left` to `right`."""
     if not len(spans):
         return np.zeros(np.shape(left))
     lengths = spans[:, 1] - spans[:, 0]
@@ -49,7 +49,7 @@ def covered(spans: Spans, left: ArrayLike, right: ArrayLike) -> NDArray[np.float
 
 
 class TimeAxis:
-    """Maps GPS time to a position from 0 to 1. `pieces` are the spans that are drawn to scale."""
+    """The axis maps GPS time to a position from 0 to 1, and draws its `pieces` to scale."""
 
     def __init__(self, windows: pl.DataFrame) -> None:
         analysed = windows.filter(ANALYSED)
@@ -62,7 +62,7 @@ class TimeAxis:
         cuts = len(lengths) - 1
         cut = min(CUT_WIDTH, ALL_CUTS_WIDTH / max(cuts, 1))
         self.seconds = float(lengths.sum() / (1 - cuts * cut))
-        """What the whole axis would hold at the pieces' scale."""
+        """The whole axis, cuts included, would hold this many seconds at the pieces' scale."""
         ends = (lengths / self.seconds + cut).cumsum() - cut
         self.places = np.column_stack([ends - lengths / self.seconds, ends])
 
@@ -70,7 +70,7 @@ class TimeAxis:
         return np.asarray(np.interp(np.asarray(gps), self.pieces.ravel(), self.places.ravel()))
 
     def bins(self, about: int) -> Spans:
-        """GPS bins of similar length, none of which reaches over a cut."""
+        """Divide the axis into GPS bins of similar length, none of which reaches over a cut."""
         edges = [
             np.linspace(start, end, max(round(about * (end - start) / self.seconds), 1) + 1)
             for start, end in self.pieces
@@ -92,7 +92,7 @@ class TimeAxis:
 
 
 def calendar(start: float, end: float, axis_seconds: float) -> list[tuple[float, str]]:
-    """Round UTC times between two GPS times, spaced for an axis that holds `axis_seconds`."""
+    """Give ticks at round UTC times between two GPS times, spaced for an axis of `axis_seconds`."""
     step = next((s for s in TICK_STEPS if s >= LABEL_WIDTH * axis_seconds), TICK_STEPS[-1])
     form = "%Y-%m-%d" + ("" if step >= DAY else " %H:%M" if step >= 60 else " %H:%M:%S")
     start = math.floor(start)

@@ -1,4 +1,4 @@
-"""Charts over time: what was analysed, event rates, and the events themselves."""
+"""Draw the analysed time, the event rates and the events themselves against time."""
 
 import numpy as np
 import polars as pl
@@ -17,7 +17,7 @@ LEAST_LIVE_SHARE = 0.05
 
 
 def coverage_chart(time: TimeAxis, windows: pl.DataFrame) -> Chart:
-    """A lane for each detector, each column filled by the share that was analysed or skipped."""
+    """Draw a lane for each detector, with columns filled by the shares analysed and skipped."""
     chart = _chart(time, _lanes(time), LANE_HEIGHT * len(time.analysed))
     bins = time.bins(COLUMNS)
     (left, right), lengths = time.position(bins).T, bins[:, 1] - bins[:, 0]
@@ -35,7 +35,7 @@ def coverage_chart(time: TimeAxis, windows: pl.DataFrame) -> Chart:
 
 
 def calendar_chart(time: TimeAxis) -> Chart:
-    """Analysed time on an uncut axis. A column is filled if any of it was analysed."""
+    """Draw analysed time on an uncut axis. A column is filled if any of it was analysed."""
     start, end = time.pieces[0, 0], time.pieces[-1, 1]
     axis = Axis("UTC", start, end, calendar(start, end, end - start))
     chart = Chart(axis, _lanes(time), WIDTH, LANE_HEIGHT * len(time.analysed))
@@ -48,7 +48,7 @@ def calendar_chart(time: TimeAxis) -> Chart:
 
 
 def rate_chart(time: TimeAxis, events: pl.DataFrame) -> Chart:
-    """Events per analysed hour, detectors side by side. Time not analysed has no bar at all."""
+    """Draw events per analysed hour, detectors side by side. Time not analysed has no bar."""
     bins = time.bins(int(np.clip(len(events) / 4, 10, 60)))
     series = {}
     for ifo, spans in time.analysed.items():
