@@ -1,4 +1,4 @@
-"""Writing a file so that it appears whole or not at all."""
+"""Write a file so that it appears whole or not at all."""
 
 import uuid
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from dante.errors import DanteError, writing
 
 @contextmanager
 def drafted(path: Path) -> Iterator[Path]:
-    """An empty hidden file, with the same ending, that replaces `path` if the block succeeds."""
+    """Yield an empty hidden file of the same suffix, to replace `path` if the block succeeds."""
     target = path.resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:

@@ -1,4 +1,4 @@
-"""The one kind of error that is shown to users without a traceback."""
+"""Define the errors that are shown to users without a traceback."""
 
 import errno
 import os
@@ -11,19 +11,19 @@ NO_ROOM = re.compile(
     "|".join(map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)))
     + r"|\d+ requested and \d+ written"
 )
-"""polars and copytree keep the system's words but not its number, and numpy has its own."""
+"""A full disk is known by its message: polars and copytree drop the errno, and numpy rewords it."""
 
 
 class DanteError(Exception):
-    """Something that the user can mend. The message names the culprit and the cause."""
+    """The user can mend this failure. The message names the culprit and the cause."""
 
 
 class Transient(DanteError):
-    """A failure that may pass by itself, such as a server that is down."""
+    """This failure may pass by itself, as when a server is down."""
 
 
 class DiskFull(DanteError):
-    """All other work on that disk would fail too."""
+    """The disk is full, so all other work on it would fail too."""
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Progress bars on standard error. They show only inside `shown()`, so libraries stay silent."""
+"""Show progress bars on standard error, but only inside `shown()`, so libraries stay silent."""
 
 import signal
 from collections.abc import Callable, Iterator
@@ -30,7 +30,7 @@ def shown() -> Iterator[None]:
 
 @contextmanager
 def stage(name: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
-    """A bar for `total` units of work, and the function that is told of each amount done."""
+    """Add a bar for `total` units of work, and yield the function that advances it by an amount."""
     bar = _bars.add_task(name, total=total)
     try:
         yield partial(_bars.advance, bar)

@@ -1,7 +1,7 @@
-"""When to ask a server again, how long to wait first, and what to say on giving up."""
+"""Guard requests to a server: retry failures that may pass, and cap the size of an answer."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from threading import Event
 from typing import TypeVar
@@ -14,7 +14,7 @@ from urllib3.util import Retry
 from dante.errors import DanteError, Transient
 
 LONGEST_RETRY_AFTER = 3600
-"""Seconds."""
+"""A server's Retry-After header is obeyed for at most this many seconds."""
 
 logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -28,9 +28,9 @@ class BadAnswer(requests.RequestException):
 class Patience:
     attempts: int = 6
     first_wait: float = 2.0
-    """Seconds before the second attempt; each later wait is twice the last."""
+    """The second attempt waits this many seconds, and each later one twice as long as the last."""
     stall: float = 60.0
-    """Seconds of silence after which a download starts again."""
+    """A download starts again after this many seconds of silence."""
 
 
 DEFAULT_PATIENCE = Patience()
@@ -64,6 +64,14 @@ def persevere(
         raise kind(f"{subject}: could not be fetched (attempt {attempts}: {error})") from error
 
 
+def capped(chunks: Iterable[bytes], largest: int, refusal: Exception) -> Iterator[bytes]:
+    """Yield a download's chunks, and raise `refusal` as soon as they exceed `largest` bytes."""
+    for chunk in chunks:
+        if (largest := largest - len(chunk)) < 0:
+            raise refusal
+        yield chunk
+
+
 def _failure(state: tenacity.RetryCallState) -> BaseException | None:
     return state.outcome.exception() if state.outcome else None
 
@@ -75,7 +83,7 @@ def _may_pass(error: BaseException) -> bool:
 
 
 def _retry_after(error: BaseException | None) -> float:
-    """Seconds that the server asked us to stay away."""
+    """Give the seconds for which the server asked us to wait."""
     if not isinstance(error, requests.HTTPError) or error.response is None:
         return 0.0
     header = error.response.headers.get("Retry-After", "0")

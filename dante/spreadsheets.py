@@ -1,4 +1,7 @@
-"""Small tables as people and spreadsheets save them."""
+"""Read small tables as people and spreadsheets save them.
+
+Polars finds neither the delimiter nor a header below a title, and its errors name no line to mend.
+"""
 
 import csv
 import io
@@ -17,15 +20,15 @@ DELIMITERS = ",;\t|"
 CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 GPS_TIMES = (6e8, 1e10)
 LARGEST_SHEET = 2**29
-"""Bytes: room for a million rows with all of Gravity Spy's columns."""
+"""This many bytes leave room for a million rows with all of Gravity Spy's columns."""
 HEADER_WITHIN = 20
-"""Lines. A title or comments may stand above the header."""
+"""The header must lie within this many lines. A title or comments may stand above it."""
 
 
 def read_sheet(
     path: Path, columns: Mapping[str, Sequence[str]], optional: Iterable[Sequence[str]] = ()
 ) -> Iterator[tuple[str, list[str]]]:
-    """For each row that is not blank, its place (`file, line n`) and its cells in `columns`.
+    """Yield the place (`file, line n`) of each row that is not blank, and its cells in `columns`.
 
     `columns` gives the headings that each column may have, the preferred first. The cells of
     the columns with the headings in `optional` follow, and are empty if the table has none.
@@ -93,7 +96,7 @@ def cell_time(text: str, place: str) -> float:
 def _find_header(
     path: Path, lines: Iterator[str], columns: Mapping[str, Sequence[str]]
 ) -> tuple[int, str, list[str], list[int]]:
-    """The header's line, its delimiter, its cells, and where each of `columns` is among them."""
+    """Find the header's line number, delimiter and cells, and the position of each of `columns`."""
     best_line, missing = 1, list(columns)
     for number, line in enumerate(islice(lines, HEADER_WITHIN), start=1):
         for delimiter in DELIMITERS:

@@ -1,4 +1,4 @@
-"""Where strain comes from: a folder, or GWOSC through a cache of downloads."""
+"""Provide strain files from a folder, or from GWOSC through a cache of downloads."""
 
 DEFAULT_CACHE_GB = 20
-"""This holds about 150 files of 4,096 s."""
+"""A cache of this many gigabytes holds about 150 files of 4,096 s."""

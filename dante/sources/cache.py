@@ -1,4 +1,7 @@
-"""Downloading strain files into a folder that is capped in size and shared by processes."""
+"""Download strain files into a folder that is capped in size and shared by processes.
+
+The caches of fsspec have no cap on their size, and do not keep a file that another process reads.
+"""
 
 import hashlib
 import shutil
@@ -14,38 +17,39 @@ from dante.errors import DanteError
 from dante.hashing import checksum
 from dante.locks import ALONE_OR_FAIL, SHARED, locked
 from dante.profile import FULL_RATE
-from dante.retries import DEFAULT_PATIENCE, BadAnswer, Patience, persevere
+from dante.retries import DEFAULT_PATIENCE, BadAnswer, Patience, capped, persevere
 from dante.sources import DEFAULT_CACHE_GB
 from dante.strain.files import StrainFile
 
 RAW_BYTES_PER_SECOND = 8 * FULL_RATE
 COMPRESSED_FRACTION = 0.96
-"""Of noise in float64. The NaNs that fill a gap shrink to almost nothing."""
+"""Noise in float64 compresses to this share of its size, and a gap's NaNs to almost nothing.
+Only the estimates of a download's size use it."""
 CHUNK_BYTES = 2**18
 
 
 def estimated_size(seconds_with_data: float) -> int:
-    """Bytes."""
+    """Estimate a strain file's size in bytes."""
     return round(seconds_with_data * RAW_BYTES_PER_SECOND * COMPRESSED_FRACTION)
 
 
 def largest_size(file: StrainFile) -> int:
-    """Bytes that the file cannot exceed: raw samples, and room for flags and header."""
+    """Give the most bytes that a file can have: its raw samples, and room for flags and header."""
     return round(1.25 * file.span.duration * RAW_BYTES_PER_SECOND) + 2**15
 
 
 def files_to_fetch(files: Iterable[StrainFile]) -> list[StrainFile]:
-    """Those with science time, each once, in the order of their first appearance."""
+    """List each file that has science time once, in the order of first appearance."""
     return [file for file in dict.fromkeys(files) if file.science]
 
 
 def download_size(files: Iterable[StrainFile]) -> int:
-    """Bytes, estimated, that reading `files` will download into an empty cache."""
+    """Estimate the bytes that reading `files` will download into an empty cache."""
     return sum(file.size for file in files_to_fetch(files))
 
 
 def download(url: str, largest: int, stall: float) -> Generator[bytes, None, None]:
-    """The body in chunks, refused if it is a web page or has more than `largest` bytes.
+    """Yield the body at `url` in chunks. Refuse a web page, or more than `largest` bytes.
 
     `stall` seconds of silence, or a body shorter than announced, raise an error of requests.
     """
@@ -57,44 +61,40 @@ def download(url: str, largest: int, stall: float) -> Generator[bytes, None, Non
 
 
 def body(response: requests.Response, largest: int) -> Iterator[bytes]:
-    """A streamed response's chunks, until they pass `largest` bytes."""
-    received = 0
-    for chunk in response.iter_content(CHUNK_BYTES):
-        received += len(chunk)
-        if received > largest:
-            raise BadAnswer(f"the server sent more than the {largest:,} bytes that it can have")
-        yield chunk
+    """Yield a streamed response's chunks, and raise BadAnswer once they exceed `largest` bytes."""
+    refusal = BadAnswer(f"the server sent more than the {largest:,} bytes that it can have")
+    return capped(response.iter_content(CHUNK_BYTES), largest, refusal)
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A folder with two locks, and the file or its unfinished download."""
+    """A cache entry is a folder with two locks, and a strain file or its unfinished download."""
 
     folder: Path
 
     @property
     def partial(self) -> Path:
-        """Made at its largest possible size, so that all processes count the room as taken."""
+        """The unfinished download starts at full size, so that all processes count its room."""
         return self.folder / "partial"
 
     @property
     def receipt(self) -> Path:
-        """An empty file, touched at each read. It outlives the entry's eviction."""
+        """This empty file is touched at each read, and outlives the entry's eviction."""
         return self.folder.parent / "read" / self.folder.name
 
     @property
     def size(self) -> int:
-        """Bytes."""
+        """Give the bytes that the entry takes."""
         return sum(path.stat().st_size for path in self.folder.iterdir())
 
     @property
     def last_read(self) -> int:
-        """Nanoseconds on the file system's clock; zero for never."""
+        """Give the time of the last read in nanoseconds on the file system's clock, or zero."""
         return self.receipt.stat().st_mtime_ns if self.receipt.exists() else 0
 
     @property
     def last_used(self) -> int:
-        """When it was last read or downloaded, as `last_read` counts."""
+        """Give the time of the last read or download, on the clock of `last_read`."""
         return max(self.last_read, self.folder.stat().st_mtime_ns)
 
     @property
@@ -114,7 +114,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class DownloadCache:
-    """The file used longest ago makes room for the next, unless it is in use.
+    """The cache evicts the file that was used longest ago, unless that is in use.
 
     So `capacity` is passed only while the files in use are together larger than it. Waiting for
     room instead could deadlock readers that each hold one file and want another.
@@ -122,12 +122,12 @@ class DownloadCache:
 
     folder: Path
     capacity: int = DEFAULT_CACHE_GB * 10**9
-    """Bytes."""
+    """The capacity is in bytes."""
     patience: Patience = DEFAULT_PATIENCE
 
     @contextmanager
     def open(self, file: StrainFile) -> Iterator[Path]:
-        """A copy that matches the file's checksum, safe from eviction until the context ends."""
+        """Yield a copy that matches the file's checksum, and is not evicted within the context."""
         with self.hold(file) as entry:
             self.fetch(file, cancel=Event())
             with self._ledger():
@@ -178,7 +178,7 @@ class DownloadCache:
 
     @property
     def capacity_ahead(self) -> int:
-        """Bytes for unread files. The rest keeps those that the next shard will read again."""
+        """Give the bytes for unread files. The rest keeps files that the next shard reads again."""
         return self.capacity // 2
 
     def entry(self, file: StrainFile) -> Entry:
@@ -186,7 +186,7 @@ class DownloadCache:
         return Entry(self.folder / f"{file.checksum.replace(':', '-')}-{Path(file.name).stem}")
 
     def now(self) -> int:
-        """Nanoseconds on the clock of `Entry.last_read`, which may be another machine's."""
+        """Give the time in nanoseconds on `Entry.last_read`'s clock, which may be a server's."""
         with self._ledger() as lock:
             lock.touch()
             return lock.stat().st_mtime_ns
@@ -198,7 +198,7 @@ class DownloadCache:
 
     @contextmanager
     def _ledger(self) -> Iterator[Path]:
-        """The lock under which entries are made, taken into use, measured and removed."""
+        """Hold the lock under which entries are made, taken into use, measured and removed."""
         lock = self.folder / "ledger.lock"
         try:
             (self.folder / "read").mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""One of GWOSC's runs, as a source."""
+"""Provide the strain files of one of GWOSC's observing runs."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -16,7 +16,7 @@ from dante.strain.spans import Skip, Span, subtract, subtract_merged
 
 
 class GwoscSource:
-    """The 4 kHz files of `run`, named in any letter case.
+    """This source gives the 4 kHz files of `run`, which may be named in any letter case.
 
     Only `name` and `files` ask the API, so a worker that has its files never does.
     """
@@ -30,7 +30,7 @@ class GwoscSource:
         return api.find_run(self.run, self.cache.patience).name
 
     def files(self, selection: Selection) -> list[StrainFile]:
-        """Sizes are estimates. A file that will not be read may have an empty checksum."""
+        """List the selected files with estimated sizes. One not to be read may lack a checksum."""
         excluded = {Path(given).name for given in selection.excluded}
         files, checksums = self._files(selection, lambda name, _: name in excluded)
         # The MD5 list also knows the files that lie outside the selection.
@@ -39,7 +39,7 @@ class GwoscSource:
         return files
 
     def all_files(self, excluded: Mapping[str, str]) -> list[StrainFile]:
-        """A file is excluded only while it has the checksum that `excluded` gives for its name."""
+        """List the run's files, and exclude any whose name and checksum are in `excluded`."""
         return self._files(Selection(), lambda name, checksum: excluded.get(name) == checksum)[0]
 
     def open(self, file: StrainFile) -> AbstractContextManager[Path]:
@@ -51,7 +51,7 @@ class GwoscSource:
     def _files(
         self, selection: Selection, is_excluded: Callable[[str, str], bool]
     ) -> tuple[list[StrainFile], dict[str, str]]:
-        """With the MD5 lists of their datasets."""
+        """Give the selected files, and the checksums of all files in their datasets by name."""
         listed = self._list(selection)
         datasets = {file.dataset for files in listed.values() for file in files}
         checksums: dict[str, str] = {}
@@ -70,7 +70,7 @@ class GwoscSource:
         return files, checksums
 
     def _list(self, selection: Selection) -> dict[str, list[api.ListedFile]]:
-        """The files of each detector that has any."""
+        """List the selected files of each detector that has any."""
         run = api.find_run(self.run, self.cache.patience)
         if absent := set(selection.detectors) - set(run.detectors):
             raise DanteError(

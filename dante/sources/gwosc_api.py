@@ -1,4 +1,4 @@
-"""Asking GWOSC what it has: runs, files, segments and checksums. No answer is cached."""
+"""Ask GWOSC for its runs, files, segments and checksums. No answer is cached."""
 
 import math
 import os
@@ -20,16 +20,16 @@ from dante.sources.cache import body, download
 from dante.strain.spans import ALL_TIME, Span, merge
 
 MOST_PAGES = 5000
-"""For one question. O4a's files take 8 pages a detector, or 195 at the default page size."""
+"""One query may take this many pages. O4a's files take 8 a detector, or 195 at the default size."""
 LARGEST_PAGE = 2**24
 LARGEST_ANSWER = 2**27
-"""Bytes; O4a's files take about 2 million a detector."""
+"""A page and a whole answer may have this many bytes. O4a's files take about 2 MB a detector."""
 PAGE_SIZE = 500
 """The default of 20 takes 390 throttled requests for O4a; the client gives a page only 10 s."""
 LARGEST_MD5_LIST = 2**26
-"""Bytes; O4a's has about a million."""
+"""A list of checksums may have this many bytes. O4a's has about a million."""
 LONGEST_FILE = 2**15
-"""Seconds, which bound a download's size. GWOSC's files have 4,096."""
+"""A file may last this many seconds, which bounds a download's size. GWOSC's last 4,096 s."""
 FIRST_CONTACT_ATTEMPTS = 3
 """The list of runs is asked for first, and someone without a network is waiting to hear so."""
 
@@ -45,7 +45,7 @@ _client_lock = Lock()
 
 
 class BoundedSession(requests.Session):
-    """Serves one question. Raises ValueError for an answer that is past the limits."""
+    """A session serves one query, and raises ValueError for an answer that exceeds the limits."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -85,7 +85,7 @@ class ListedFile:
     name: str
     url: str
     dataset: str
-    """The release that holds it, such as `O4a_4KHZ_R1`. Each has its own MD5 list."""
+    """GWOSC's release that holds the file, such as `O4a_4KHZ_R1`, has its own MD5 list."""
     span: Span
 
 
@@ -95,14 +95,14 @@ def server_url() -> str:
 
 
 def list_runs(patience: Patience = DEFAULT_PATIENCE) -> list[Run]:
-    """Every run with public strain, in GPS order."""
+    """List every run with public strain, in GPS order."""
     patience = replace(patience, attempts=min(patience.attempts, FIRST_CONTACT_ATTEMPTS))
     runs = ask("the list of runs", v2.fetch_runs, _run, patience)
     return sorted(runs, key=lambda run: run.span)
 
 
 def find_run(name: str, patience: Patience = DEFAULT_PATIENCE) -> Run:
-    """The run called `name`, in any letter case."""
+    """Find the run called `name`, in any letter case."""
     runs = list_runs(patience)
     for run in runs:
         if run.name.casefold() == name.casefold():
@@ -112,7 +112,7 @@ def find_run(name: str, patience: Patience = DEFAULT_PATIENCE) -> Run:
 
 
 def list_files(run: str, ifo: str, span: Span, patience: Patience) -> list[ListedFile]:
-    """One detector's 4 kHz HDF5 files that overlap `span`, in GPS order."""
+    """List one detector's 4 kHz HDF5 files that overlap `span`, in GPS order."""
     start = math.floor(span.start) if span.start > ALL_TIME.start else None
     end = math.ceil(span.end) if span.end < ALL_TIME.end else None
     files = ask(
@@ -126,7 +126,7 @@ def list_files(run: str, ifo: str, span: Span, patience: Patience) -> list[Liste
 
 
 def list_segments(flag: str, span: Span, patience: Patience) -> list[Span]:
-    """When in `span` a flag such as `H1_DATA` is on, as sorted spans that do not touch."""
+    """List when in `span` a flag such as `H1_DATA` is on, as sorted spans that do not touch."""
     segments = ask(
         f"the timeline {flag}",
         partial(v2.fetch_segments, flag, *map(int, span)),
@@ -137,7 +137,7 @@ def list_segments(flag: str, span: Span, patience: Patience) -> list[Span]:
 
 
 def list_checksums(dataset: str, patience: Patience) -> dict[str, str]:
-    """`md5:<hex digest>` by file name."""
+    """Give the checksum of each of a dataset's files, as `md5:<hex digest>` by file name."""
     url = f"{server_url()}/archive/md5/{dataset}/strain-hdf.txt"
 
     def attempt() -> dict[str, str]:

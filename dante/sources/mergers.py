@@ -1,4 +1,4 @@
-"""The mergers in GWOSC's event catalogue: as it is now, or as DANTE ships it."""
+"""List the mergers in GWOSC's event catalogue, as it is now or as DANTE ships it."""
 
 import csv
 import math
@@ -15,21 +15,21 @@ from dante.sources.gwosc_api import ask
 from dante.strain.spans import Span
 
 SAME_MERGER = 1.0
-"""Seconds. Catalogues differ on a merger's name, and by less than this on its time."""
+"""Catalogues differ on a merger's name, and by less than this many seconds on its time."""
 SHIPPED_UNTIL = 1_422_118_818.0
-"""The GPS time up to which the shipped table lists mergers: the end of O4b, on 28 January 2025."""
+"""The shipped table lists mergers up to this GPS time: the end of O4b, on 28 January 2025."""
 
 
 class Merger(NamedTuple):
     name: str
     time: float
-    """GPS."""
+    """The time is in GPS seconds."""
     uncertainty: float = 0.1
-    """Seconds on each side. GWOSC gives tenths of a second."""
+    """The time is uncertain by this many seconds on each side. GWOSC gives tenths of a second."""
 
 
 def fetch_mergers(span: Span, patience: Patience = DEFAULT_PATIENCE) -> list[Merger]:
-    """The mergers in `span`, in GPS order, each as its newest version has it."""
+    """Fetch the mergers in `span`, in GPS order, each in its newest version."""
     segment = math.floor(span.start), math.ceil(span.end)
     versions = ask(
         "the event catalogue",
@@ -53,7 +53,7 @@ def distinct(mergers: Iterable[Merger]) -> list[Merger]:
 
 
 def shipped_mergers() -> list[Merger]:
-    """The mergers of O1 to O4b, in GPS order, for runs without a network. See mergers.csv."""
+    """Read the mergers of O1 to O4b from mergers.csv, in GPS order, for runs without a network."""
     lines = files("dante.sources").joinpath("mergers.csv").read_text("utf-8").splitlines()
     _, *rows = csv.reader(line for line in lines if not line.startswith("#"))
     return [Merger(name, float(time), float(uncertainty)) for name, time, uncertainty in rows]

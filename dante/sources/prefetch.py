@@ -1,4 +1,4 @@
-"""Parallel downloads that stay a few files ahead of whoever reads the cache."""
+"""Download files in parallel, a few ahead of whoever reads the cache."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor

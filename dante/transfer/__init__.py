@@ -1,1 +1,1 @@
-"""Moving releases between machines: publishing them, and downloading them."""
+"""Move releases between machines, by publishing and downloading them."""

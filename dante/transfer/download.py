@@ -1,4 +1,4 @@
-"""Fetching a release, which appears under its name only when every byte has been checked."""
+"""Fetch a release, which appears under its name only when every byte has been checked."""
 
 import hashlib
 import json
@@ -33,18 +33,18 @@ from dante.transfer.locations import Origin, open_origin, transfer_all
 
 
 @dataclass(frozen=True)
-class PublishedFiles:
+class RemoteRelease:
     origin: Origin
     dataset: str
     version: str
     manifest: bytes
     hashes: dict[str, str]
     sizes: dict[str, int]
-    """Bytes by file."""
+    """This maps each file's name to its size in bytes."""
 
 
-def find_offer(origin: Origin, dataset: str | None) -> PublishedFiles:
-    """The release at `origin` or, at a dataset or a folder of datasets, the latest."""
+def _find_release(origin: Origin, dataset: str | None) -> RemoteRelease:
+    """Find the release at `origin`, or the latest if that is a dataset or a folder of datasets."""
     if origin.name == LISTING:
         origin = origin.parent
     manifest = (origin / MANIFEST).read()
@@ -53,10 +53,10 @@ def find_offer(origin: Origin, dataset: str | None) -> PublishedFiles:
         manifest = (origin / MANIFEST).read()
     if manifest is None:
         raise DanteError(f"{origin}: is listed, but has no {MANIFEST}")
-    offer = _describe(origin, manifest)
-    if dataset not in (None, offer.dataset):
-        raise DanteError(f"{origin}: is a release of {offer.dataset}, not of {dataset}")
-    return offer
+    remote = _describe(origin, manifest)
+    if dataset not in (None, remote.dataset):
+        raise DanteError(f"{origin}: is a release of {remote.dataset}, not of {dataset}")
+    return remote
 
 
 def _latest(origin: Origin, dataset: str | None) -> Origin:
@@ -76,7 +76,7 @@ def _latest(origin: Origin, dataset: str | None) -> Origin:
     return root / dataset / datasets[dataset][-1]
 
 
-def _describe(origin: Origin, manifest: bytes) -> PublishedFiles:
+def _describe(origin: Origin, manifest: bytes) -> RemoteRelease:
     hashes = parse_manifest(manifest, str(origin / MANIFEST))
     if reserved := {MANIFEST, MARKER} & hashes.keys():
         raise DanteError(f"{origin / MANIFEST}: may not list {min(reserved)}")
@@ -95,7 +95,7 @@ def _describe(origin: Origin, manifest: bytes) -> PublishedFiles:
         ) from error
     require_release_name(dataset, version, str(origin / PROVENANCE))
     limits.require_at_most(limits.LARGEST_RELEASE, sum(sizes.values()), "bytes", origin)
-    return PublishedFiles(origin, dataset, version, manifest, hashes, sizes)
+    return RemoteRelease(origin, dataset, version, manifest, hashes, sizes)
 
 
 def _record(origin: Origin, name: str, hashes: dict[str, str]) -> bytes:
@@ -119,37 +119,37 @@ def download(
     pictures. Calling it again continues a download that failed, or adds what a copy lacks.
     """
     with open_origin(os.fspath(url)) as origin:
-        offer = find_offer(origin, dataset)
-        target = Path(folder).resolve() / offer.dataset / offer.version
+        remote = _find_release(origin, dataset)
+        target = Path(folder).resolve() / remote.dataset / remote.version
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(target.with_name(".lock")):
                 if target.exists():
-                    _complete(offer, target, tables)
+                    _complete(remote, target, tables)
                 else:
-                    _create(offer, target, tables)
+                    _create(remote, target, tables)
         except OSError as error:
-            raise DanteError(f"cannot download {offer.origin} to {target}: {error}") from error
+            raise DanteError(f"cannot download {remote.origin} to {target}: {error}") from error
     return target
 
 
-def _create(offer: PublishedFiles, target: Path, tables: bool) -> None:
-    names = [name for name in offer.hashes if not (tables and is_large(name))]
-    draft = _fetch(offer, names, target)
-    (draft / MANIFEST).write_bytes(offer.manifest)
-    if len(names) < len(offer.hashes):
+def _create(remote: RemoteRelease, target: Path, tables: bool) -> None:
+    names = [name for name in remote.hashes if not (tables and is_large(name))]
+    draft = _fetch(remote, names, target)
+    (draft / MANIFEST).write_bytes(remote.manifest)
+    if len(names) < len(remote.hashes):
         (draft / MARKER).write_text(NOTICE)
     draft.rename(target)
 
 
-def _complete(offer: PublishedFiles, target: Path, tables: bool) -> None:
+def _complete(remote: RemoteRelease, target: Path, tables: bool) -> None:
     """Add to an earlier copy, and replace nothing in it."""
-    if not (target / MANIFEST).is_file() or (target / MANIFEST).read_bytes() != offer.manifest:
-        raise DanteError(f"{target}: exists, and is not a copy of {offer.origin}; move it away")
-    require_none(problems(target, lambda name: name in offer.hashes or name == MARKER), target)
+    if not (target / MANIFEST).is_file() or (target / MANIFEST).read_bytes() != remote.manifest:
+        raise DanteError(f"{target}: exists, and is not a copy of {remote.origin}; move it away")
+    require_none(problems(target, lambda name: name in remote.hashes or name == MARKER), target)
     stays_partial = tables and is_partial(target)
     names = [name for name in left_out(target) if not (stays_partial and is_large(name))]
-    draft = _fetch(offer, names, target)
+    draft = _fetch(remote, names, target)
     # A missing chunk reads as zeros, so the file that opens an array comes after its chunks.
     for name in sorted(names, key=lambda name: name.endswith("zarr.json")):
         (target / name).parent.mkdir(parents=True, exist_ok=True)
@@ -159,31 +159,31 @@ def _complete(offer: PublishedFiles, target: Path, tables: bool) -> None:
     shutil.rmtree(draft)
 
 
-def _fetch(offer: PublishedFiles, names: list[str], target: Path) -> Path:
-    """A hidden folder beside `target` with just these files, verified. It outlives a failure."""
-    draft = target.with_name(f".{target.name}-{hashlib.sha256(offer.manifest).hexdigest()[:16]}")
+def _fetch(remote: RemoteRelease, names: list[str], target: Path) -> Path:
+    """Fetch and verify just these files, in a hidden folder by `target` that outlives a failure."""
+    draft = target.with_name(f".{target.name}-{hashlib.sha256(remote.manifest).hexdigest()[:16]}")
     draft.mkdir(exist_ok=True)
     lacking = set(names)
     for name in contents(draft):
-        if name in lacking and file_hash(draft / name) == offer.hashes[name]:
+        if name in lacking and file_hash(draft / name) == remote.hashes[name]:
             lacking.remove(name)
         else:
             (draft / name).unlink()
-    needed, free = sum(offer.sizes[name] for name in lacking), shutil.disk_usage(draft).free
+    needed, free = sum(remote.sizes[name] for name in lacking), shutil.disk_usage(draft).free
     if needed > free:
         raise DanteError(f"{target.parent}: has {free:,} bytes free, and {needed:,} are needed")
 
-    with progress.stage(f"Downloading {offer.dataset}/{offer.version}", needed) as advance:
+    with progress.stage(f"Downloading {remote.dataset}/{remote.version}", needed) as advance:
 
         def fetch_file(name: str) -> None:
-            source, path = offer.origin / name, draft / name
+            source, path = remote.origin / name, draft / name
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("wb") as sink:
-                if not source.copy_to(sink, offer.sizes[name]):
+                if not source.copy_to(sink, remote.sizes[name]):
                     raise DanteError(f"{source}: is missing")
-            if file_hash(path) != offer.hashes[name]:
+            if file_hash(path) != remote.hashes[name]:
                 raise DanteError(f"{source}: does not match {MANIFEST}")
-            advance(offer.sizes[name])
+            advance(remote.sizes[name])
 
         transfer_all(fetch_file, sorted(lacking))
     return draft

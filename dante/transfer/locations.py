@@ -1,4 +1,8 @@
-"""Where releases are published, and reading files from there: a web server, S3 or a folder."""
+"""Reach the places where releases are published: a web server, S3 or a folder.
+
+S3 and folders go through fsspec. Its HTTP reader does not serve, because opening a file there
+reports a server's outage as a missing file, and reading one whole sets no limit to its size.
+"""
 
 import os
 import posixpath
@@ -10,16 +14,15 @@ from functools import partial
 from importlib.util import find_spec
 from io import BytesIO
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import BinaryIO
 from urllib.parse import quote, unquote, urlsplit
 
 import fsspec
 import requests
-from fsspec import AbstractFileSystem
 
 from dante.errors import DanteError, Transient
 from dante.release import limits
-from dante.retries import Patience, persevere
+from dante.retries import Patience, capped, persevere
 
 TRANSFERS = 8
 CHUNK_BYTES = 2**20
@@ -28,7 +31,7 @@ PATIENCE = Patience(attempts=4, first_wait=1)
 
 @contextmanager
 def filesystem(location: str) -> Iterator[tuple[fsspec.AbstractFileSystem, str]]:
-    """The file system of a folder or an `s3://` URL, and the path on it.
+    """Yield the file system of a folder or an `s3://` URL, and the path on it.
 
     Its failures inside the block become a DanteError, which is Transient if it may pass.
     """
@@ -59,16 +62,9 @@ def filesystem(location: str) -> Iterator[tuple[fsspec.AbstractFileSystem, str]]
 
 
 def transfer_all(transfer: Callable[[str], None], names: Iterable[str]) -> None:
-    """Several at a time. After a failure, no further one starts."""
+    """Call `transfer` on several names at a time. After a failure, no further one starts."""
     with ThreadPoolExecutor(TRANSFERS) as pool:
         list(pool.map(transfer, names))
-
-
-class Files(Protocol):
-    def url(self, path: str) -> str: ...
-
-    def chunks(self, path: str) -> Iterator[bytes]:
-        """Raises FileNotFoundError for a file that is not there."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +86,7 @@ class WebFiles:
 
 @dataclass(frozen=True)
 class StoredFiles:
-    system: AbstractFileSystem
+    system: fsspec.AbstractFileSystem
 
     def url(self, path: str) -> str:
         return str(self.system.unstrip_protocol(path).removeprefix("file://"))
@@ -104,9 +100,10 @@ class StoredFiles:
 
 @dataclass(frozen=True)
 class Origin:
-    """A file or folder of the publisher's."""
+    """An origin is a file or folder at the place where releases are published."""
 
-    files: Files
+    files: WebFiles | StoredFiles
+    """Its `chunks` raises FileNotFoundError for a file that is not there."""
     path: str
 
     def __str__(self) -> str:
@@ -124,20 +121,18 @@ class Origin:
         return replace(self, path=posixpath.dirname(self.path) or self.path)
 
     def read(self) -> bytes | None:
-        """A small file; None if there is none."""
+        """Read a small file, or give None if there is none."""
         buffer = BytesIO()
         return buffer.getvalue() if self.copy_to(buffer, limits.LARGEST_RECORD) else None
 
     def copy_to(self, sink: BinaryIO, largest: int) -> bool:
-        """False if there is no such file. One of more than `largest` bytes is refused."""
+        """Copy the file, and say whether it exists. Refuse one of more than `largest` bytes."""
+        refusal = DanteError(f"{self}: has more than the {largest:,} bytes that it may")
 
         def attempt() -> None:
             sink.seek(0)
             sink.truncate()
-            for chunk in self.files.chunks(self.path):
-                if sink.tell() + len(chunk) > largest:
-                    raise DanteError(f"{self}: has more than the {largest:,} bytes that it may")
-                sink.write(chunk)
+            sink.writelines(capped(self.files.chunks(self.path), largest, refusal))
 
         try:
             persevere(str(self), attempt, PATIENCE)

@@ -1,4 +1,4 @@
-"""Publishing a store's releases to another folder, or to S3."""
+"""Publish a store's releases to another folder, or to S3."""
 
 import uuid
 from pathlib import Path
@@ -25,9 +25,9 @@ from dante.transfer.locations import filesystem, transfer_all
 
 
 def mirror(releases: Path, destination: str) -> None:
-    """Give `destination`, a folder or an `s3://` URL, the releases that it lacks; then list them.
+    """Copy to `destination`, a folder or an `s3://` URL, the releases it lacks, and list them.
 
-    Safe to repeat, and after a crash it goes on where it stopped. Nothing is ever replaced.
+    It is safe to repeat, and after a crash it goes on where it stopped. Nothing is ever replaced.
     """
     if not releases.is_dir():
         raise DanteError(f"{releases}: no such folder")
@@ -72,7 +72,7 @@ def _publish(system: AbstractFileSystem, release: Path, target: str) -> None:
 
 
 def _upload(system: AbstractFileSystem, release: Path, folder: str) -> None:
-    """The two files by which readers know a release go last."""
+    """Upload what `folder` lacks, ending with the two files by which readers know a release."""
     there = system.find(folder, detail=True)
     sizes = {name: (release / name).stat().st_size for name in [*contents(release), MANIFEST]}
     last = [DESCRIPTOR, MANIFEST]
