@@ -10,6 +10,7 @@ from scipy import optimize, special
 
 from dante.annotate.correlation import FREQUENCIES, Clip, Pair, share_band
 from dante.annotate.observing import Observing, read_observing
+from dante.annotate.sensitivity import DEFAULT_HALF_FOUND_SNR
 from dante.annotate.sites import amplitude_ratios, light_travel_time
 from dante.events.event import Event
 from dante.release.read import Release
@@ -21,8 +22,6 @@ LONGEST_SLIDE = 64.0
 SLIDE_SHARE = 0.005
 """Of the slides, the most that may correlate as well as a coincident pair does."""
 
-HALF_FOUND_SNR = 7.0
-"""The SNR at which the scan finds half of all blips."""
 SNR_SCATTER = 1.4
 """Of the partner's SNR about the prediction: one for each detector's noise."""
 MISSED_SHARE = 0.05
@@ -35,29 +34,35 @@ TILE_REACH = np.sqrt(11)
 """Where its window ends. The scan has no tile that reaches beyond the Nyquist frequency."""
 
 
-def coincidence(catalogue: Release) -> pl.Series:
-    """`coincident`, `local` or `unverifiable`, for each of the catalogue's events."""
+def coincidence(catalogue: Release, half_found: float = DEFAULT_HALF_FOUND_SNR) -> pl.Series:
+    """Judge each of the catalogue's events to be `coincident`, `local` or `unverifiable`.
+
+    `half_found` is the `half_found_snr` of the profile that the catalogue was scanned with.
+    """
     verdicts = np.zeros(len(catalogue.events), np.uint8)
     if len(verdicts):
         network = _Network(catalogue)
         for ifo, partner in permutations(network.observing, 2):
-            verdicts[network.unseen(ifo, partner)] = 1
+            verdicts[network.unseen(ifo, partner, snr_needed(ifo, partner, half_found))] = 1
         for ifo, partner in combinations(network.observing, 2):
             verdicts[network.correlated(ifo, partner)] = 2
     return pl.Series("coincidence", ["unverifiable", "local", "coincident"]).gather(verdicts)
 
 
 @cache
-def snr_needed(ifo: str, partner: str) -> float:
-    """The SNR that spectra alone must predict in `partner`, given how its antenna points."""
+def snr_needed(ifo: str, partner: str, half_found: float) -> float:
+    """Give the SNR that the spectra must predict in `partner`, whose antenna may point away.
+
+    The default scan's curve of recall is stretched so that it passes a half at SNR `half_found`.
+    """
     ratios, shares = amplitude_ratios(ifo, partner)
 
     def excess_missed(snr: float) -> float:
-        return float(
-            shares @ special.ndtr((HALF_FOUND_SNR - snr * ratios) / SNR_SCATTER) - MISSED_SHARE
-        )
+        missed = special.ndtr((DEFAULT_HALF_FOUND_SNR - snr * ratios) / SNR_SCATTER)
+        return float(shares @ missed - MISSED_SHARE)
 
-    return float(optimize.brentq(excess_missed, 0, 1000, xtol=0.01))
+    stretch = half_found / DEFAULT_HALF_FOUND_SNR
+    return stretch * float(optimize.brentq(excess_missed, 0, 1000, xtol=0.01))
 
 
 class _Network:
@@ -73,7 +78,7 @@ class _Network:
         # Pairs are visited in time order, so a few chunks for each detector are enough.
         self._chunk = lru_cache(8)(lambda number: clips[number * size : (number + 1) * size])
 
-    def unseen(self, ifo: str, partner: str) -> NDArray[np.uint32]:
+    def unseen(self, ifo: str, partner: str, least_snr: float) -> NDArray[np.uint32]:
         """The events that `partner` would have seen if they were waves, and did not."""
         events, listener = self._events[ifo], self.observing[partner]
         start, end = events["tstart"].to_numpy() - CLEARANCE, events["tend"].to_numpy() + CLEARANCE
@@ -87,7 +92,7 @@ class _Network:
         gain = np.median(self.observing[ifo].asd(time, band) / listener.asd(time, band), axis=1)
         in_band = np.isfinite(listener.asd(time, frequency * (1 + TILE_REACH / q)))[:, 0]
         in_band &= listener.hears(time[:, 0], frequency[:, 0])
-        loud_enough = events["snr"].to_numpy() * gain >= snr_needed(ifo, partner)
+        loud_enough = events["snr"].to_numpy() * gain >= least_snr
         return np.asarray(events["row"].to_numpy()[in_band & loud_enough])
 
     def correlated(self, ifo: str, partner: str) -> list[int]:

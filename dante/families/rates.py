@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from dante.annotate.sensitivity import DEFAULT_HALF_FOUND_SNR
 from dante.release.coverage import ANALYSED
 from dante.release.schema import conform, polars_schema
 
 COMMON_SNR = 8.0
-"""Above this a tile is found in any run, so rates do not move with the threshold."""
+"""The default scan finds a louder tile in any run, so such rates ignore the run's threshold."""
 BLOCKS = 20
 """Equal parts of a detector's live time, between which the scatter of counts is measured."""
 SIGNIFICANCE = 0.05
@@ -32,6 +33,11 @@ class Count(NamedTuple):
         return self.events / self.burstiness
 
 
+def common_snr(half_found: float) -> float:
+    """Give the SNR above which rates are compared, for a scan with this `half_found_snr`."""
+    return COMMON_SNR * half_found / DEFAULT_HALF_FOUND_SNR
+
+
 def family_rates(events: pl.DataFrame, windows: pl.DataFrame, ids: list[str]) -> pl.DataFrame:
     from scipy.special import gammaincinv
 
@@ -48,13 +54,16 @@ def rate_changes(
     before: tuple[pl.DataFrame, pl.DataFrame],
     after: tuple[pl.DataFrame, pl.DataFrame],
     ids: list[str],
+    half_found: float = DEFAULT_HALF_FOUND_SNR,
 ) -> pl.DataFrame:
     """Rows of `changes` between two releases, each given as its events and windows.
 
-    The intervals hold 95% for all families and detectors together.
+    The intervals hold 95% for all families and detectors together. `half_found` is the
+    `half_found_snr` of the profile that both releases were scanned with.
     """
+    least = common_snr(half_found)
     old, new = (
-        dict(family_counts(events.filter(pl.col("snr") >= COMMON_SNR), windows, ids))
+        dict(family_counts(events.filter(pl.col("snr") >= least), windows, ids))
         for events, windows in (before, after)
     )
     compared = sorted(old.keys() & new.keys())
@@ -68,7 +77,7 @@ def rate_changes(
                     "family_id": family_id,
                     "change": "rose" if now.rate > then.rate else "fell",
                     "ifo": ifo,
-                    "min_snr": COMMON_SNR,
+                    "min_snr": least,
                     "rate_before": then.rate,
                     "rate_after": now.rate,
                     "ratio_low": low,

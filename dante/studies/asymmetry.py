@@ -7,11 +7,12 @@ import polars as pl
 from matplotlib.figure import Figure
 from scipy.special import betainc
 
+from dante.annotate.sensitivity import DEFAULT_HALF_FOUND_SNR
 from dante.errors import DanteError
 from dante.families.rates import (
-    COMMON_SNR,
     SIGNIFICANCE,
     Count,
+    common_snr,
     family_counts,
     family_rates,
     ratio_interval,
@@ -21,13 +22,16 @@ from dante.studies.output import panels
 
 
 def asymmetry(
-    events: pl.DataFrame, windows: pl.DataFrame
+    events: pl.DataFrame, windows: pl.DataFrame, half_found: float = DEFAULT_HALF_FOUND_SNR
 ) -> tuple[dict[str, pl.DataFrame], Figure]:
-    """Of all events, and of those that are loud enough for any detector's threshold."""
+    """Compare the rates of all events, and of those loud enough for any detector's threshold.
+
+    `half_found` is the `half_found_snr` of the release's profile.
+    """
     events = events.with_columns(family_id=pl.lit("all"))
     figure, axes = panels(2)
     rows = []
-    for least, panel in zip((0.0, COMMON_SNR), axes, strict=True):
+    for least, panel in zip((0.0, common_snr(half_found)), axes, strict=True):
         counted = events.filter(pl.col("snr") >= least)
         counts = {ifo: count for (_, ifo), count in family_counts(counted, windows, ["all"])}
         if len(counts) < 2:

@@ -9,9 +9,11 @@ import pytest
 from catalogues import write_catalogue
 from helpers import T0
 
-from dante.annotate.coincidence import coincidence
+from dante.annotate.coincidence import coincidence, snr_needed
 from dante.annotate.mergers import known_gw
+from dante.annotate.sensitivity import half_found_snr
 from dante.annotate.sites import SITES, light_travel_time
+from dante.profile import NAMED
 from dante.sources.mergers import shipped_mergers
 from dante.strain.formats import DETECTORS
 
@@ -57,7 +59,7 @@ class Burst:
 def verdicts(tmp_path):
     """Of bursts in 28 s of H1 and L1, or of the detectors whose spectra are given."""
 
-    def judge(*bursts, until=None, band=(10, 1700), **spectra):
+    def judge(*bursts, until=None, band=(10, 1700), profile="default", **spectra):
         spectra = spectra or {"H1": FLAT, "L1": FLAT}
         ends = [T0 + (until or {}).get(ifo, 30.0) for ifo in spectra]
         random = np.random.default_rng(5)
@@ -71,7 +73,7 @@ def verdicts(tmp_path):
             spectra=np.array(list(spectra.values()), np.float32),
             clips=np.array(clips, np.float16).reshape(-1, 4096),
         )
-        return coincidence(catalogue).to_list()
+        return coincidence(catalogue, half_found_snr(NAMED[profile])).to_list()
 
     return judge
 
@@ -129,6 +131,21 @@ def test_a_match_that_time_slides_give_as_easily_is_not_coincident(verdicts):
 )
 def test_local_needs_a_partner_that_would_have_seen_it(verdicts, burst, partners, verdict):
     assert verdicts(burst, H1=FLAT, **partners) == [verdict]
+
+
+@pytest.mark.parametrize(
+    ("profile", "local"), [("default", 3), ("2s", 3), ("4s", 3), ("paper", 2), ("cls", 1)]
+)
+def test_local_needs_an_snr_that_the_profile_would_have_found(verdicts, profile, local):
+    bursts = Burst("H1", 8, snr=700), Burst("H1", 16, snr=500), Burst("H1", 24, snr=25)
+    assert verdicts(*bursts, profile=profile) == ["local"] * local + ["unverifiable"] * (3 - local)
+
+
+@pytest.mark.parametrize("profile", ["default", "2s", "4s"])
+def test_the_significance_profiles_need_the_documented_snrs(profile):
+    half_found = half_found_snr(NAMED[profile])
+    needed = [snr_needed("H1", partner, half_found) for partner in ("L1", "V1")]
+    assert needed == pytest.approx([13.0, 41.6], abs=0.05)
 
 
 def test_a_partner_is_no_witness_outside_its_analysed_band(verdicts):

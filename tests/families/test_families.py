@@ -4,12 +4,13 @@ import numpy as np
 import polars as pl
 import pytest
 
+from dante.annotate.sensitivity import half_found_snr
 from dante.families import cluster
 from dante.families.find import History, find_families
 from dante.families.lineage import keep_event_ids, match_events, resolve_clashes
 from dante.families.novelty import Knowledge
 from dante.families.rates import family_rates, rate_changes
-from dante.profile import DEFAULT
+from dante.profile import DEFAULT, NAMED
 from dante.release.schema import conform
 
 FEATURES = 64
@@ -220,6 +221,18 @@ def test_bursts_widen_a_rate_interval():
     assert steady["rate_per_hour"] == bursty["rate_per_hour"] == 50
     assert (steady["rate_low"], steady["rate_high"]) == pytest.approx((45.2, 55.1), abs=0.1)
     assert bursty["rate_high"] > 150
+
+
+@pytest.mark.parametrize(
+    ("profile", "least", "rate"),
+    [("default", 8, 225), ("2s", 8, 225), ("4s", 8, 225), ("paper", 1896 / 7, 150), ("cls", 360, 75)],
+)
+def test_rates_are_compared_above_an_snr_that_the_profile_finds(profile, least, rate):
+    before = family_at(np.linspace(1, 8 * 3600 - 1, 200), snr=pl.lit(400.0)), hours(8)
+    snrs = pl.Series([8.0, 300.0, 400.0] * 300)
+    after = family_at(np.linspace(1, 4 * 3600 - 1, 900), snr=snrs), hours(4)
+    changes = rate_changes(before, after, ["F001"], half_found_snr(NAMED[profile]))
+    assert changes.select("min_snr", "rate_before", "rate_after").rows() == [(least, 25, rate)]
 
 
 def test_only_a_change_that_bursts_and_faint_events_do_not_explain_is_listed():

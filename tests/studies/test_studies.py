@@ -146,6 +146,9 @@ def test_one_burst_is_no_asymmetry():
     assert burst["p_bursts"] > 0.5
     with pytest.raises(DanteError, match="H1 alone"):
         row(np.linspace(1, 99, 100), windows.filter(ifo="H1"))
+    events = pl.DataFrame({"ifo": ["H1", "L1", "L1"], "time": 9.0, "snr": [400.0, 400.0, 20.0]})
+    table = asymmetry.asymmetry(events, windows, half_found=315)[0]["asymmetry"]
+    assert table.select("min_snr", "events").rows() == [(0, 2), (360, 1)]
 
 
 def test_distribution_reports_what_the_sample_resolves(study, out):
