@@ -8,9 +8,8 @@ from pathlib import Path
 
 import polars as pl
 
-from dante.annotate.matching import best_peaks, peaks_inside
+from dante.annotate.matching import best_peaks, match_events, peaks_inside
 from dante.errors import DanteError
-from dante.families.lineage import match_events
 from dante.release.read import Release
 from dante.release.schema import conform
 from dante.spreadsheets import cell_number, cell_time, read_sheet

@@ -5,6 +5,8 @@ import polars as pl
 
 SLACK = 0.1
 """Seconds beyond an event's extent. Two searches place one glitch's peak this far apart."""
+BAND_SLACK = 1.5
+"""The factor by which an earlier peak may lie outside an event's band."""
 
 
 def peaks_inside(events: pl.DataFrame, peaks: pl.DataFrame) -> pl.DataFrame:
@@ -39,3 +41,22 @@ def best_peaks(pairs: pl.DataFrame, misfit: pl.Expr, event_count: int) -> pl.Ser
     )
     unmatched = pl.repeat(None, event_count, dtype=pl.UInt32, eager=True)
     return unmatched.scatter(best["event"], best["peak"])
+
+
+def match_events(events: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:
+    """Give each event the `event_id`, `family_id` and `label` of the earlier one that it continues.
+
+    That one peaked inside it, in time and frequency. No earlier event is continued twice.
+    """
+    pairs = peaks_inside(events, earlier)
+    pairs = pairs.with_columns(
+        *events.select("tstart", "tend", "frequency", "fstart", "fend")[pairs["event"]],
+        then=earlier["frequency"].gather(pairs["peak"]),
+    )
+    in_band = pl.col("then").is_between(pl.col("fstart") / BAND_SLACK, pl.col("fend") * BAND_SLACK)
+    # The peak of a long event wanders farther from one scan to the next than that of a short one.
+    lateness = pl.col("apart") / (pl.col("tend") - pl.col("tstart") + SLACK)
+    octaves = (pl.col("then") / pl.col("frequency")).log(2).abs()
+    misfit = lateness + octaves.fill_null(0)
+    rows = best_peaks(pairs.filter(in_band.fill_null(True)), misfit, len(events))
+    return earlier.select(pl.col("event_id", "family_id", "label").gather(rows))

@@ -4,11 +4,6 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from dante.annotate.matching import SLACK, best_peaks, peaks_inside
-
-BAND_SLACK = 1.5
-"""The factor by which an earlier peak may lie outside an event's band."""
-
 
 @dataclass(frozen=True)
 class Inheritance:
@@ -16,25 +11,6 @@ class Inheritance:
     """For a family's number here, the earlier family that it continues."""
     merged: dict[str, int]
     """For an earlier family that none continues, the number of the one that took its events."""
-
-
-def match_events(events: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:
-    """Give each event the `event_id`, `family_id` and `label` of the earlier one that it continues.
-
-    That one peaked inside it, in time and frequency. No earlier event is continued twice.
-    """
-    pairs = peaks_inside(events, earlier)
-    pairs = pairs.with_columns(
-        *events.select("tstart", "tend", "frequency", "fstart", "fend")[pairs["event"]],
-        then=earlier["frequency"].gather(pairs["peak"]),
-    )
-    in_band = pl.col("then").is_between(pl.col("fstart") / BAND_SLACK, pl.col("fend") * BAND_SLACK)
-    # The peak of a long event wanders farther from one scan to the next than that of a short one.
-    lateness = pl.col("apart") / (pl.col("tend") - pl.col("tstart") + SLACK)
-    octaves = (pl.col("then") / pl.col("frequency")).log(2).abs()
-    misfit = lateness + octaves.fill_null(0)
-    rows = best_peaks(pairs.filter(in_band.fill_null(True)), misfit, len(events))
-    return earlier.select(pl.col("event_id", "family_id", "label").gather(rows))
 
 
 def keep_event_ids(own: pl.Series, earlier: pl.Series) -> pl.Series:

@@ -4,10 +4,11 @@ import numpy as np
 import polars as pl
 import pytest
 
+from dante.annotate.matching import match_events
 from dante.annotate.sensitivity import half_found_snr
 from dante.families import cluster
 from dante.families.find import History, find_families
-from dante.families.lineage import keep_event_ids, match_events, resolve_clashes
+from dante.families.lineage import keep_event_ids, resolve_clashes
 from dante.families.novelty import Knowledge
 from dante.families.rates import family_rates, rate_changes
 from dante.profile import DEFAULT, NAMED
