@@ -14,6 +14,7 @@ from dante.errors import DanteError
 from dante.shares import share
 from dante.studies.output import panels
 from dante.studies.sample import Sample
+from dante.studies.thresholds import empirical_threshold
 
 Values = NDArray[np.float64]
 DEVIATIONS = 2.5
@@ -146,8 +147,7 @@ def operating_points(scores: Values) -> pl.DataFrame:
     rules = {("dynamic", DYNAMIC_RATE): [dynamic_threshold(half) for half in halves]}
     for rate in RATES:
         if rate * len(halves[1]) >= FEWEST_ABOVE:
-            # Weibull's ranks make the expected rate the nominal one.
-            rules["empirical", rate] = [np.quantile(h, 1 - rate, method="weibull") for h in halves]
+            rules["empirical", rate] = [empirical_threshold(half, rate) for half in halves]
     return pl.DataFrame(
         {"rule": rule, "nominal": rate, "threshold": (first + second) / 2}
         | share("rate", np.concatenate([halves[0] > second, halves[1] > first]))

@@ -40,7 +40,7 @@ def tails(first: Sample, second: Sample, windows: int) -> tuple[dict[str, pl.Dat
     table = compare(*(batch.values[:, live].numpy() for batch in batches), seed=first.testbed.seed)
     scale = first.scorer.background.scale(live)
     alarms = pl.DataFrame(
-        {"testbed": name, "windows": len(maps)}
+        {"ground": name, "windows": len(maps)}
         | share("rate", (scale.score(maps) > scale.threshold).numpy())
         for name, (_, maps, _) in zip(("first", "second"), batches, strict=True)
     )

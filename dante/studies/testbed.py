@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 
+import numpy as np
+from scipy.signal import firwin, oaconvolve, resample_poly, welch
+
 from dante.detect import weights
 from dante.detect.calibrate import calibrate
 from dante.detect.calibration import Calibration
@@ -13,7 +16,6 @@ from dante.detect.gaussian import gaussian_reference
 from dante.hashing import value_hash
 from dante.profile import DEFAULT, FULL_RATE, Profile, ScanSettings
 from dante.scanner import Scanner
-from dante.simulate.fill import fill_band
 from dante.simulate.noise import Noise
 from dante.store.store import Store
 from dante.strain.files import Selection, Source
@@ -28,6 +30,9 @@ SIMULATED_SPAN = Span(0, 2**22).shifted(5 * 2**28)
 """48 days, far from the noise of the Gaussian reference."""
 SIMULATED_SHARD_SECONDS = 256
 NATIVE_SECONDS = DEFAULT.calibration.fewest_windows * DEFAULT.scan.window
+REAL_SHARE = 0.43
+"""Of the sample rate: 440 Hz at 1,024 Hz. Higher, strain shows its anti-aliasing filter."""
+SPOILED_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -106,3 +111,21 @@ class Testbed:
 
     def scanner(self, profile: Profile, ifo: str, encoder: Encoder) -> Scanner:
         return Scanner(ifo, profile, encoder, self.calibration(profile, ifo, encoder))
+
+
+def fill_band(stretch: Stretch, noise: Noise) -> Stretch:
+    """`noise` is scaled to meet the strain's spectrum. The filter costs 0.25 s at each end."""
+    if stretch.rate == FULL_RATE:
+        return stretch
+    seam = REAL_SHARE * stretch.rate
+    frequencies, power = welch(stretch.samples, stretch.rate, nperseg=stretch.rate)
+    below = (frequencies > 0.8 * seam) & (frequencies < seam)
+    level = np.median(np.sqrt(power[below]) / noise.asd(frequencies[below], stretch.start))
+
+    real = resample_poly(stretch.samples, FULL_RATE, stretch.rate)
+    filler = level * noise.strain(stretch.span.padded(1)).samples[FULL_RATE:][: len(real)]
+    taps = 2 * round(SPOILED_SECONDS * FULL_RATE) + 1
+    low_pass = firwin(taps, seam, window=("kaiser", 12.0), fs=FULL_RATE)
+    samples = filler + oaconvolve(real - filler, low_pass, "same")
+    filled = Stretch(stretch.start, FULL_RATE, samples, stretch.valid)
+    return filled.crop(stretch.span.padded(-SPOILED_SECONDS))

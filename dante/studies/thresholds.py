@@ -6,6 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dante import progress
 from dante.errors import DanteError
@@ -66,7 +67,7 @@ def require_background(cells: int, rate: float, origin: str) -> None:
 def split(
     background: Sequence[float], held_out: Sequence[float], rate: float, basis: str
 ) -> OperatingPoint:
-    threshold = _threshold(background, rate)
+    threshold = empirical_threshold(background, rate)
     alarms = wilson(sum(score > threshold for score in held_out), len(held_out))
     return OperatingPoint(threshold, len(background), len(held_out), alarms, basis)
 
@@ -75,20 +76,20 @@ def cross_validated(groups: Sequence[Sequence[float]], rate: float) -> Operating
     """The threshold of all scores. For the rate, each group meets that of all the others."""
     scores = list(chain(*groups))
     if len(groups) == 1:
-        return OperatingPoint(_threshold(scores, rate), len(scores), 0, None, "nominal")
+        return OperatingPoint(empirical_threshold(scores, rate), len(scores), 0, None, "nominal")
     alarms = 0
     for number, group in enumerate(groups):
-        others = _threshold(list(chain(*groups[:number], *groups[number + 1 :])), rate)
+        others = empirical_threshold(list(chain(*groups[:number], *groups[number + 1 :])), rate)
         alarms += sum(score > others for score in group)
     measured = wilson(alarms, len(scores))
     return OperatingPoint(
-        _threshold(scores, rate), len(scores), len(scores), measured, "cross-validated"
+        empirical_threshold(scores, rate), len(scores), len(scores), measured, "cross-validated"
     )
 
 
-def _threshold(scores: Sequence[float], rate: float) -> float:
+def empirical_threshold(scores: ArrayLike, rate: float) -> float:
     """By this rule of interpolation, a new score passes with the chance `rate`."""
-    return float(np.quantile(scores, 1 - rate, method="weibull"))
+    return float(np.quantile(np.asarray(scores), 1 - rate, method="weibull"))
 
 
 def _stored(bench: Bench, profile: Profile, rate: float) -> OperatingPoint | None:

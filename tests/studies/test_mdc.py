@@ -15,7 +15,6 @@ from dante.pipeline import spot_check
 from dante.profile import DEFAULT, FULL_RATE, NAMED, CalibrationSettings
 from dante.shares import wilson
 from dante.simulate.files import write_gwosc_file
-from dante.simulate.fill import fill_band
 from dante.simulate.glitches import Glitch, inject
 from dante.simulate.injections import CELL, GUARD, blocks_showing
 from dante.simulate.noise import Noise
@@ -31,7 +30,7 @@ from dante.studies.mdc import Challenge, choose_shapes
 from dante.studies.recall import LADDER, Snr50, geometric_mean, next_snr, snr50
 from dante.studies.scenes import Scene, lay_out, quiet_scenes
 from dante.studies.searches import Bench, Probe
-from dante.studies.testbed import Testbed
+from dante.studies.testbed import Testbed, fill_band
 from dante.studies.thresholds import cross_validated, operating_point, split
 
 
