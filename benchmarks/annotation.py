@@ -28,7 +28,7 @@ START, EVENTS, SHARDS, FAMILIES = 1_368_195_072, 1_000_000, 8000, 40
 
 
 def write_catalogue(folder: Path) -> Release:
-    """Random events in H1 and L1, with clips of noise."""
+    """Write a catalogue of random events in H1 and L1, with clips of noise."""
     random = np.random.default_rng(0)
     starts = START + 4096.0 * np.tile(np.arange(SHARDS // 2), 2)
     ifos = np.repeat(["H1", "L1"], SHARDS // 2)
@@ -50,6 +50,8 @@ def write_catalogue(folder: Path) -> Release:
             "family_id": random.integers(FAMILIES, size=EVENTS).astype(str),
         }
     ).sort("ifo", "time")
+    row = pl.int_range(EVENTS)
+    events = events.with_columns(episode_id=pl.when(row % 10 < 3).then(row // 10).cast(pl.String))
     families = events.select(pl.col("family_id").unique())
     tables = {"shards": shards, "windows": windows, "events": events, "families": families}
     for name, table in tables.items():

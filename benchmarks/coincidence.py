@@ -29,7 +29,7 @@ TRAVEL = light_travel_time("H1", "L1")
 
 
 def inject(folder: Path, seed: int) -> list[Glitch]:
-    """The same waves in H1 and L1, but for a delay, a phase, a scale and the noise curve."""
+    """Write the same waves into H1 and L1, but for a delay, phase, scale and noise curve."""
     random = np.random.default_rng(seed)
     waves = draw_glitches(START + SPACING * np.arange(1, WAVES + 1), list(SHAPES), (9, 60), seed)
     echoes = [
@@ -87,7 +87,7 @@ def main(folder: Path, seed: int) -> None:
 
 
 def coincident_together(first: Clip, second: Clip) -> bool:
-    """With no other glitch near, where time slides are most lenient."""
+    """Say whether two clips would be coincident at one time, with no other glitch to slide."""
     event, shift = second.event, first.event.time - second.event.time
     moved = replace(
         event, time=first.event.time, tstart=event.tstart + shift, tend=event.tend + shift

@@ -21,11 +21,11 @@ from dante.simulate.waveforms import SHAPES
 from dante.strain.spans import Span
 
 UNEVEN_SIZES = (2100, 400, 60, 100, 80, 300, 100, 60, 50, 15, 60, 75)
-"""Glitches of each of SHAPES in the release like real data."""
+"""The release that is like real data has this many glitches of each of SHAPES."""
 
 
 class UpgradedNoise(Noise):
-    """Twice as sensitive at 30 Hz, and 1.4 times at 1 kHz, with no gain in between."""
+    """The detector is twice as sensitive at 30 Hz and 1.4 times at 1 kHz, but not in between."""
 
     def asd(self, frequencies, time):
         gain = np.interp(np.log(np.maximum(frequencies, 1)), np.log([30, 150, 1000]), [2, 1, 1.4])
@@ -34,7 +34,7 @@ class UpgradedNoise(Noise):
 
 @dataclass
 class Trial:
-    """A release, with the shape behind each event and the loudest event of each glitch."""
+    """Holds a release, with the shape behind each event and the loudest event of each glitch."""
 
     release: dante.Release
     glitches: list[Glitch]
@@ -54,7 +54,7 @@ class Trial:
                 self.loudest[number] = rows[snrs[rows].argmax()]
 
     def families(self, above=0.0):
-        """Shape and family of each glitch above an SNR; a miss is a family of its own."""
+        """Give the shape and family of each glitch above an SNR. A miss is a family of its own."""
         ids = [*self.release.events["family_id"], None]
         pairs = enumerate(zip(self.glitches, self.loudest, strict=True))
         return [(g.shape, ids[row] or f"none {n}") for n, (g, row) in pairs if g.snr > above]
@@ -63,7 +63,7 @@ class Trial:
         return adjusted_rand_score(*zip(*self.families(above), strict=True))
 
     def sort(self, rows, knowledge=None) -> FamilyTables:
-        """The families of some of the events, as `dante run` would find them."""
+        """Find the families of some of the events, as `dante run` would."""
         parts = self.release.events[rows], self.descriptors[rows], self.clear[rows]
         return find_families(
             *parts, 1.0, History(knowledge, ids_given=100 * bool(knowledge)), DEFAULT.families
@@ -86,7 +86,7 @@ def even_glitches(start, seed):
 
 
 def uneven_glitches(seed):
-    """SNR from a power law from 7 to 1,000, and a third with a neighbour within 8 s."""
+    """Draw glitches with a power law of SNR from 7 to 1,000, a third within 8 s of another."""
     random = np.random.default_rng(seed)
     names = random.permutation(np.repeat(list(SHAPES), UNEVEN_SIZES)).tolist()
     close = random.random(len(names)) < 0.185
@@ -98,7 +98,7 @@ def uneven_glitches(seed):
 
 
 def new_families(found: FamilyTables) -> list[np.ndarray]:
-    """Which events are in each new family."""
+    """Say which events are in each new family."""
     ids = found.families.filter(status="new")["family_id"]
     return [
         found.events.select(pl.col("family_id").eq_missing(i)).to_series().to_numpy() for i in ids

@@ -53,7 +53,7 @@ def main() -> None:
 
 
 def _spooled(parts: Iterator[Tensor], spool: BinaryIO, quarter: int) -> Iterator[Tensor]:
-    """The rival needs all tokens at once; on disk they add nothing to the memory until then."""
+    """Pass tokens on, and spool them to disk for MiniBatchKMeans, which needs all at once."""
     for number, tokens in enumerate(parts, start=1):
         tokens.cpu().numpy().tofile(spool)
         if number == quarter:

@@ -19,7 +19,7 @@ SCATTER = RANDOM.standard_normal((50_000, FEATURES), np.float32)
 
 
 def sort(sizes: list[int], history: History) -> tuple[FamilyTables, np.ndarray, np.ndarray]:
-    """Families for `sizes[n]` events of shape n, with their shapes and descriptors."""
+    """Find families among `sizes[n]` events of shape n; also give the shapes and descriptors."""
     shapes = RANDOM.permutation(np.repeat(range(len(sizes)), sizes))
     descriptors = np.empty((len(shapes), FEATURES), np.float16)
     for shape in range(len(sizes)):

@@ -36,7 +36,7 @@ KINDS = {
     SCAN: ("/scanner.py", *(f"/dante/{p}/" for p in SCANNING)),
     "tables and arrays": ("/dante/release/", "/zarr/"),
 }
-"""By the files on a stack; the first that fits. The rest is Prefect's, with its server."""
+"""A stack's work is the first kind whose files it holds. The rest is Prefect's and its server's."""
 OVERHEAD = (PREFECT, "quality checks", "hashing", "report")
 
 
@@ -67,7 +67,7 @@ def rank(file):
 
 
 def stacks():
-    """Each thread's code objects, by its ident."""
+    """Give the code objects on each thread's stack, by the thread's ident."""
     # In Python 3.11, a collection while another thread's frames are read can crash the process.
     thresholds = gc.get_threshold()
     gc.set_threshold(0)
@@ -88,7 +88,7 @@ def is_flow(code):
 
 
 def server_use():
-    """Processor seconds and peak bytes of this process's children."""
+    """Give the processor seconds and peak bytes of this process's children."""
     seconds = peak = 0
     for child in Path(f"/proc/self/task/{os.getpid()}/children").read_text().split():
         ticks = Path(f"/proc/{child}/stat").read_text().rpartition(")")[2].split()[11:13]

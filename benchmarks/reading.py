@@ -49,7 +49,7 @@ def command(*arguments):
 
 
 def recall(release, rows):
-    """The share of the true nearest neighbours that `similar` finds."""
+    """Give the share of the true nearest neighbours that `similar` finds."""
     descriptors, ids = release.array("descriptors"), release.events["event_id"]
     targets = take(descriptors, rows).astype(np.float32).T
     cosines = np.concatenate(

@@ -15,7 +15,7 @@ from dante.strain.spans import Span
 
 
 def image(path: Path, start: float) -> NDArray[np.float32]:
-    """The 32 s window from GPS `start`: [colour, time, frequency], 256 pixels a side."""
+    """Render the 32 s window from GPS `start` as [colour, time, frequency], 256 pixels a side."""
     from gwpy.segments import Segment
     from gwpy.timeseries import TimeSeries
     from matplotlib import colormaps
@@ -35,7 +35,7 @@ def image(path: Path, start: float) -> NDArray[np.float32]:
 
 
 def windows_per_second(path: Path, starts: list[float], device_name: str) -> float:
-    """From the file to Top-68 scores; the start of the workers and of the model is not counted."""
+    """Time the way from a file to Top-68 scores, without the start of the workers and the model."""
     import torch
 
     from dante.detect.encoder import TOKEN_SIZE, Encoder, choose_device

@@ -15,7 +15,7 @@ START = 330_000 * SHARD_SECONDS
 
 
 def write_source(folder: Path, noise: Noise, span: Span, glitches: Sequence[Glitch] = ()) -> Path:
-    """Gzipped H1 files on GWOSC's grid, unless `folder` is there from an earlier run."""
+    """Write gzipped H1 files on GWOSC's grid, unless `folder` is there from an earlier run."""
     if not folder.exists():
         unfinished = folder.with_suffix(".part")
         for piece in span.split(SHARD_SECONDS):
@@ -25,7 +25,7 @@ def write_source(folder: Path, noise: Noise, span: Span, glitches: Sequence[Glit
 
 
 def dante_run(source: Path, store: Path, *options: str) -> Path:
-    """The folder of the release that `dante run` publishes."""
+    """Call `dante run`, and give the folder of the release that it publishes."""
     command = [Path(sys.executable).with_name("dante"), "run", source, "--store", store, *options]
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     return Path(output.splitlines()[-1])

@@ -29,14 +29,14 @@ CORES = len(os.sched_getaffinity(0))
 
 class Timing(NamedTuple):
     rate: float
-    """Windows a second."""
+    """The speed is in windows a second."""
     gigabytes: float
-    """The process's peak memory."""
+    """This is the peak memory of the process."""
     shares: dict[str, float]
 
 
 def time_scan(folder: Path, span: Span, name: str, device: str) -> Timing:
-    """From files to scores and described events; then the first shard again, by stage."""
+    """Time the way from files to described events, and then the first shard again by stage."""
     from stages import timed_stages
 
     from dante.detect.encoder import Encoder, choose_device

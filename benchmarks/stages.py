@@ -26,7 +26,7 @@ STAGES = {
 
 @contextmanager
 def timed_stages(device: torch.device) -> Iterator[Counter[str]]:
-    """Seconds by stage, summed over threads. Waiting for a GPU after each slows the scan."""
+    """Count seconds by stage, summed over threads. Waiting for a GPU after each slows the scan."""
     seconds: Counter[str] = Counter()
     state = threading.local()
     # Threads that share two cores would count each other's time on a wall clock.

@@ -40,7 +40,7 @@ def parse_profile(settings: dict[str, Any], origin: str) -> Profile:
 
 
 def _on_base(changes: dict[str, Any]) -> dict[str, Any]:
-    """All the settings of the profile that `changes` names as its base, with those changes."""
+    """Give all the settings of the profile that `changes` names as its base, with those changes."""
     base = str(changes.pop("base", "default"))
     if base not in NAMED:
         raise DanteError(f"base: {base} is none of the profiles {', '.join(NAMED)}")

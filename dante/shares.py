@@ -15,7 +15,7 @@ class Share(NamedTuple):
 
 
 def wilson(count: int, total: int) -> Share:
-    """`count` of `total`, with Wilson's 95% interval."""
+    """Give the share that `count` is of `total`, with Wilson's 95% interval."""
     from scipy.stats import binomtest
 
     low, high = binomtest(count, total).proportion_ci(method="wilson")
@@ -23,12 +23,12 @@ def wilson(count: int, total: int) -> Share:
 
 
 def share(name: str, hits: ArrayLike) -> dict[str, float]:
-    """The share of true `hits` as `name`, and Wilson's 95% interval as `low` and `high`."""
+    """Give the share of true `hits` as `name`, and Wilson's 95% interval as `low` and `high`."""
     value, low, high = wilson(int(np.count_nonzero(hits)), np.size(hits))
     return {name: value, "low": low, "high": high}
 
 
 def plot_interval(axes: Axes, x: ArrayLike, table: pl.DataFrame, name: str, **style: Any) -> None:
-    """A column as a line, with `low` to `high` as a band around it."""
+    """Plot the column `name` as a line, in a band from the column `low` to the column `high`."""
     (line,) = axes.plot(x, table[name], marker="o", markersize=3, **style)
     axes.fill_between(x, table["low"], table["high"], color=line.get_color(), alpha=0.15, lw=0)

@@ -16,22 +16,22 @@ from dante.events.event import Event
 from dante.release.read import Release
 
 FARTHEST_PEAKS = 0.75
-"""Seconds. Clips farther apart share too little strain to be compared."""
+"""Clips whose peaks are more seconds apart than this share too little strain to compare."""
 LONGEST_SLIDE = 64.0
-"""Seconds. Glitches come in bursts, so the background is the event's own surroundings."""
+"""Time slides reach only this many seconds, because glitches come in bursts."""
 SLIDE_SHARE = 0.005
-"""Of the slides, the most that may correlate as well as a coincident pair does."""
+"""At most this share of the slides may correlate as well as a coincident pair does."""
 
 SNR_SCATTER = 1.4
-"""Of the partner's SNR about the prediction: one for each detector's noise."""
+"""The partner's SNR scatters this much about its prediction: by one for each detector's noise."""
 MISSED_SHARE = 0.05
-"""Of the waves that look like a local event, the most that its partner may miss."""
+"""A partner may miss at most this share of the waves that look like a local event."""
 CLEARANCE = 0.1
-"""Seconds around a local event that its partner must have analysed and found empty."""
+"""A partner must have analysed this many seconds around a local event, and found them empty."""
 TILE_BAND = np.linspace(-1, 1, 15) * np.sqrt(np.pi)
-"""Where spectra are compared, in units of frequency / Q from a tile's middle."""
+"""Spectra are compared at these offsets from a tile's middle, in units of frequency / Q."""
 TILE_REACH = np.sqrt(11)
-"""Where its window ends. The scan has no tile that reaches beyond the Nyquist frequency."""
+"""A tile's window ends at this offset. No tile of the scan passes the Nyquist frequency."""
 
 
 def coincidence(catalogue: Release, half_found: float = DEFAULT_HALF_FOUND_SNR) -> pl.Series:
@@ -66,7 +66,7 @@ def snr_needed(ifo: str, partner: str, half_found: float) -> float:
 
 
 class _Network:
-    """The catalogue's detectors, two at a time. Results are rows of its events."""
+    """Compares a catalogue's detectors two at a time, and answers with rows of its events."""
 
     def __init__(self, catalogue: Release) -> None:
         self.observing: dict[str, Observing] = read_observing(catalogue)
@@ -79,7 +79,7 @@ class _Network:
         self._chunk = lru_cache(8)(lambda number: clips[number * size : (number + 1) * size])
 
     def unseen(self, ifo: str, partner: str, least_snr: float) -> NDArray[np.uint32]:
-        """The events that `partner` would have seen if they were waves, and did not."""
+        """Find the events that `partner` would have seen if they were waves, and did not see."""
         events, listener = self._events[ifo], self.observing[partner]
         start, end = events["tstart"].to_numpy() - CLEARANCE, events["tend"].to_numpy() + CLEARANCE
         analysed = listener.seconds(start, end) > end - start - 1e-3
@@ -96,7 +96,7 @@ class _Network:
         return np.asarray(events["row"].to_numpy()[in_band & loud_enough])
 
     def correlated(self, ifo: str, partner: str) -> list[int]:
-        """The events of both that are one wave with an event of the other."""
+        """Find the events of both detectors that are one wave with an event of the other."""
         own, others = self._events[ifo], self._events[partner]
         first, last = (
             np.searchsorted(others["time"].to_numpy(), own["time"].to_numpy() + offset)
@@ -117,7 +117,7 @@ class _Network:
         return found
 
     def _slide_share(self, row: int, partner: str, correlation: float) -> float:
-        """The share of the slides of `partner` that put as good a match beside the event.
+        """Give the share of the time slides of `partner` that match the event as well.
 
         Slides are a sample apart and include the pair's own, so a single short file has enough.
         """

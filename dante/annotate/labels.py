@@ -21,18 +21,18 @@ LABEL_COLUMNS = {
     "label": ("ml_label", "label"),
 }
 SURE = {("ml_confidence", "confidence"): 0.95, ("snr",): 7.5}
-"""The least values of a sure label, by the headings of a column that a table may have."""
+"""A sure label has at least these values in the columns so headed, if the table has them."""
 NAME_COLUMNS = {"family_id": ("family_id", "family"), "name": ("name",)}
 LABELS = pl.Schema({"ifo": pl.String, "time": pl.Float64, "label": pl.String})
 
 FEWEST_TO_RELABEL = 3
-"""Labelled members. Fewer may be chance matches, so they do not overrule an inherited label."""
+"""Fewer labelled members may be chance matches, so they do not overrule an inherited label."""
 
 logger = logging.getLogger(__name__)
 
 
 def read_labels(path: str | os.PathLike[str], *, only_sure: bool = False) -> pl.DataFrame:
-    """A Gravity Spy table as `ifo`, `time` (GPS) and `label`. Rows without a label are left out.
+    """Read a Gravity Spy table as `ifo`, `time` (GPS) and `label`, without its unlabelled rows.
 
     Labels that differ only in letter case all take the commonest spelling.
     """
@@ -53,7 +53,7 @@ def read_labels(path: str | os.PathLike[str], *, only_sure: bool = False) -> pl.
 
 
 def read_names(path: str | os.PathLike[str]) -> dict[str, str]:
-    """Names by family id, from the columns `family_id` and `name`. Unnamed rows are left out."""
+    """Read names by family id from the columns `family_id` and `name`, skipping unnamed rows."""
     names: dict[str, str] = {}
     spellings: dict[str, str] = {}
     for place, (family_id, name) in read_sheet(Path(path), NAME_COLUMNS):
@@ -76,7 +76,7 @@ def apply_labels(
     predecessor: Release | None,
     renumbered: Mapping[str, str] | None = None,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The events with `label`, and the families with `label`, `label_purity` and `name`.
+    """Add `label` to the events, and `label`, `label_purity` and `name` to the families.
 
     What `labels` and `names` leave open comes from the predecessor, and then from the reference.
     `renumbered` gives the present ids of those of the predecessor's families that had to change.
@@ -105,7 +105,7 @@ def _matched(events: pl.DataFrame, labels: pl.DataFrame) -> pl.Series:
 
 
 def _votes(events: pl.DataFrame) -> pl.DataFrame:
-    """Each family's commonest label, its share, and the number of labelled members."""
+    """Give each family's commonest label, its share, and the number of labelled members."""
     return (
         events.drop_nulls(["family_id", "label"])
         .group_by("family_id", "label")
@@ -128,7 +128,7 @@ def _given_names(families: pl.DataFrame, names: Mapping[str, str]) -> pl.DataFra
 def _first_known(
     families: pl.DataFrame, sources: list[pl.DataFrame], *columns: str
 ) -> pl.DataFrame:
-    """For each family, `columns` of the first source that has a value in the first of them."""
+    """Give each family `columns` from the first source that has a value in the first column."""
     known = pl.concat(source.select("family_id", *columns) for source in sources)
     first = known.drop_nulls(columns[0]).unique("family_id", keep="first")
     ids = families.select("family_id")

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 SLACK = 0.1
-"""Seconds beyond an event's extent. Two searches place one glitch's peak this far apart."""
+"""A peak may lie this many seconds outside an event, as two searches disagree by so much."""
 BAND_SLACK = 1.5
-"""The factor by which an earlier peak may lie outside an event's band."""
+"""An earlier peak may lie outside an event's band by this factor in frequency."""
 
 
 def peaks_inside(events: pl.DataFrame, peaks: pl.DataFrame) -> pl.DataFrame:

@@ -18,25 +18,25 @@ COLUMNS = {
     "time": ("GPS", "GPStime", "event_time", "t_0", "time", "UTC"),
 }
 LARGEST_UNCERTAINTY = 10.0
-"""Seconds."""
+"""A user's table may state an uncertainty of at most this many seconds."""
 TABLE_REACH = 7 * 86_400
-"""Seconds past its last merger that a user's table is taken to cover. O4 had two a week or more."""
+"""A user's table covers this many seconds past its last merger. O4 had two a week or more."""
 
 SLACK = 0.1
-"""Seconds beyond a merger's uncertainty, for light travel and the error of an event's times."""
+"""These seconds widen a merger's uncertainty, for light travel and an event's timing error."""
 PEAK_BAND = (30.0, 500.0)
-"""Hertz. Binaries have their loudest tile in here; those in the tests' real strain at 52 to 186."""
+"""A binary's loudest tile lies in this band (Hz); in the tests' real strain, at 52 to 186 Hz."""
 LOWEST_TOP = 50.0
-"""Hertz. The event of even the heaviest binary reaches this high, and most scattering does not."""
+"""Even the heaviest binary reaches this frequency (Hz), and most scattering does not."""
 LONGEST_RINGING = 1.0
-"""Seconds for which an event may go on after its merger."""
+"""An event may go on for this many seconds after its merger."""
 LONG = 1.0
-"""Seconds. Only a light binary is seen for longer, and it sweeps an octave, to LONG_TOP or more."""
+"""Only a light binary is seen for more seconds, and it sweeps an octave to LONG_TOP Hz or more."""
 LONG_TOP = 100.0
 TRAIN, SHORTEST_ARCH = 3, 0.15
 """An event in an episode of this many is scattering, if it lasts longer than these seconds."""
 LIGHTEST_INSPIRAL = 3.8
-"""Seconds from 100 Hz to the merger of two stars of one solar mass each."""
+"""Two stars of one solar mass each take this many seconds from 100 Hz to their merger."""
 
 Hertz = TypeVar("Hertz", float, pl.Expr)
 

@@ -14,26 +14,26 @@ from dante.release.read import Release
 
 @dataclass(frozen=True)
 class Observing:
-    """One detector's analysed time and its shards' spectra. Times are GPS seconds."""
+    """Holds one detector's analysed time and its shards' spectra. Times are GPS seconds."""
 
     edges: NDArray[np.float64]
-    """The start and the end of each analysed window, in order."""
+    """The edges are the start and the end of each analysed window, in order."""
     elapsed: NDArray[np.float64]
-    """Analysed seconds before each edge."""
+    """This many seconds were analysed before each edge."""
     bands: NDArray[np.float64]
-    """The lowest and highest frequency of each analysed window; NaN where it states none."""
+    """Each analysed window has a lowest and a highest frequency (Hz), or NaN if it states none."""
     starts: NDArray[np.float64]
-    """[shard], in order."""
+    """The shards start at these times, in order: [shard]."""
     ends: NDArray[np.float64]
     spectra: NDArray[np.float32]
-    """Strain per root hertz: [shard, frequency]; NaN where unknown."""
+    """The spectra are in strain per root hertz, and NaN where unknown: [shard, frequency]."""
 
     @property
     def frequencies(self) -> NDArray[np.float64]:
         return np.linspace(0, FULL_RATE / 2, self.spectra.shape[1])
 
     def seconds(self, start: ArrayLike, end: ArrayLike) -> NDArray[np.float64]:
-        """How much was analysed between each `start` and `end`."""
+        """Give the seconds that were analysed between each `start` and `end`."""
         before, after = (
             np.interp(np.asarray(time, float), self.edges, self.elapsed) for time in (start, end)
         )
@@ -45,7 +45,7 @@ class Observing:
         return np.asarray(~((frequency < low) | (frequency > high)))
 
     def asd(self, time: ArrayLike, frequency: NDArray[Any]) -> NDArray[np.float64]:
-        """At analysed times and any frequencies (Hz), which broadcast; NaN where unknown."""
+        """Give the ASD at analysed times and frequencies (Hz), which broadcast; NaN if unknown."""
         shard = np.searchsorted(self.starts, np.asarray(time, float), side="right") - 1
         last = self.spectra.shape[1] - 1
         column = np.rint(frequency * last / (FULL_RATE / 2)).astype(int).clip(0, last)
@@ -53,7 +53,7 @@ class Observing:
 
 
 def read_observing(release: Release) -> dict[str, Observing]:
-    """For each detector with analysed time."""
+    """Read the analysed time and the spectra of each detector that has analysed time."""
     shards = release.table("shards").with_row_index("row").sort("start")
     spectra = np.asarray(release.array("spectra")[:])
     spectra[~(spectra > 0)] = np.nan

@@ -11,12 +11,12 @@ SOURCES = 20_000
 
 
 class Site(NamedTuple):
-    """In the Earth-fixed frame, as LALSuite gives them."""
+    """A site is a detector's place and response in the Earth-fixed frame, as in LALSuite."""
 
     position: tuple[float, float, float]
-    """Metres."""
+    """The position is in metres."""
     response: tuple[float, float, float, float, float, float]
-    """The detector tensor's xx, xy, xz, yy, yz and zz."""
+    """The response lists the detector tensor's xx, xy, xz, yy, yz and zz."""
 
     @property
     def tensor(self) -> NDArray[np.float64]:
@@ -35,13 +35,13 @@ SITES = {
 
 
 def light_travel_time(ifo: str, partner: str) -> float:
-    """Seconds."""
+    """Give the seconds that light takes from one detector to the other."""
     baseline = np.subtract(SITES[ifo].position, SITES[partner].position)
     return float(np.linalg.norm(baseline)) / SPEED_OF_LIGHT
 
 
 def amplitude_ratios(ifo: str, partner: str) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Strain in `partner` over strain in `ifo` for binaries all over the sky: [source].
+    """Give the strain in `partner` over that in `ifo`, for binaries all over the sky: [source].
 
     With it comes each source's share of those that `ifo` detects, which goes as a volume.
     """
@@ -51,7 +51,7 @@ def amplitude_ratios(ifo: str, partner: str) -> tuple[NDArray[np.float64], NDArr
 
 @cache
 def _amplitudes(ifo: str) -> NDArray[np.float64]:
-    """The same randomly placed and inclined binaries, as each detector sees them: [source]."""
+    """Give the amplitude in `ifo` of a fixed set of binaries, placed at random: [source]."""
     random = np.random.default_rng(0)
     x, y = random.standard_normal((2, SOURCES, 3))
     y = np.cross(x, y)

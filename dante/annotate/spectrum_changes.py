@@ -16,30 +16,30 @@ from dante.release.schema import polars_schema
 
 LINE_CHANGE = math.log(1.5)
 BAND_CHANGE = math.log(2.0)
-"""The smallest changes that are reported. All levels are logarithms of amplitude spectra."""
+"""Smaller changes are not reported. All levels are logarithms of amplitude spectra."""
 OVERALL_DRIFT = math.log(1.25)
 BEYOND_ORDINARY = math.log(1.25)
 ORDINARY = (0.05, 0.95)
-"""The quantiles of the reference's shards between which its own spectrum drifted."""
+"""The reference's spectrum counts as ordinary between these quantiles of its shards."""
 
 SCATTER = 0.9
-"""Of a bin's level, times the root of the seconds that it was estimated from."""
+"""A bin's level scatters by this, over the root of the seconds that it was estimated from."""
 DEVIATIONS = 6.0
 FEWEST_SECONDS = 16.0
 CONTINUUM_BINS = 33
-"""A running median over these passes under any feature half as wide, which is a line."""
+"""A running median over this many bins passes under lines, which are at most half as wide."""
 CONTINUUM_SCATTER = 0.35
-"""As a share of one bin's."""
+"""The continuum scatters by this share of one bin's scatter."""
 NARROWEST_BAND = CONTINUUM_BINS // 2 + 1
 WANDER_BANDS_PER_OCTAVE = 32
 NYQUIST_SHARE = 0.83
-"""Anti-aliasing filters set in above this."""
+"""Anti-aliasing filters set in above this share of the Nyquist frequency."""
 
 Levels = NDArray[np.float32]
 
 
 class _Spectra(NamedTuple):
-    """The shards that are long enough. Levels are [shard, frequency]; NaN where unknown."""
+    """Holds the shards that are long enough. Levels are [shard, frequency], and NaN if unknown."""
 
     spans: NDArray[np.float64]
     seconds: NDArray[np.float64]
@@ -52,7 +52,7 @@ class _Spectra(NamedTuple):
 
 
 def spectrum_changes(catalogue: Release, reference: Release) -> pl.DataFrame:
-    """The table `spectrum_changes`, for the detectors and frequencies that both releases have."""
+    """Make the table `spectrum_changes`, for the detectors and frequencies of both releases."""
     now, before = read_observing(catalogue), read_observing(reference)
     rows = [
         (ifo, *change)
@@ -83,7 +83,7 @@ def _spectra(observing: Observing) -> _Spectra:
 def _changes(
     now: _Spectra, before: _Spectra, frequencies: NDArray[np.float64]
 ) -> Iterator[tuple[str, float, float, float, float, float, float]]:
-    """Rows of the table, without the detector."""
+    """Yield one detector's rows of the table, without the column that names the detector."""
     if not len(now.level) or not len(before.level):
         return
     scatter = SCATTER * np.sqrt(1 / now.seconds + 1 / np.median(before.seconds))
@@ -105,7 +105,7 @@ def _changes(
 
 
 _Finding = tuple[str, int, Levels, NDArray[np.bool_]]
-"""Kind, direction, the change in level, and where it counts: [shard, frequency]."""
+"""A finding is a kind, a direction, the change in level and where it counts: [shard, frequency]."""
 
 
 def _line_changes(
@@ -122,7 +122,7 @@ def _line_changes(
 def _stands_out(
     lines: Levels, others: Levels, least: Levels, frequencies: NDArray[np.float64]
 ) -> NDArray[np.bool_]:
-    """Where `lines` exceed `others` by `least`, and are not one of those that has moved."""
+    """Mark where `lines` exceed `others` by `least`, unless one of `others` has merely moved."""
     lines, others = (np.nan_to_num(levels) for levels in (lines, others))
     left_behind = np.where(others - _widened(lines) > least / 2, others, 0)
     octaves = np.log2(np.maximum(frequencies, 1))
@@ -150,7 +150,7 @@ def _band_changes(now: _Spectra, before: _Spectra, noise: Levels) -> Iterator[_F
 
 
 def _quantiles(levels: Levels, shares: float | tuple[float, ...]) -> Levels:
-    """Of each column's known values."""
+    """Give the quantiles `shares` of each column's known values."""
     ordered = np.sort(levels, axis=0)  # NaN goes last; np.nanquantile is far slower
     last = np.maximum(np.isfinite(levels).sum(axis=0) - 1, 0)
     return np.asarray(
@@ -163,7 +163,7 @@ def _widened(levels: Levels) -> Levels:
 
 
 def _runs(bins: NDArray[np.intp], gap: int) -> list[slice]:
-    """The runs in rising `bins`, bridging up to `gap` missing ones."""
+    """Find the runs in rising `bins`, bridging up to `gap` missing ones."""
     parts = np.split(bins, np.flatnonzero(np.diff(bins) > gap + 1) + 1)
     return [slice(part[0], part[-1] + 1) for part in parts if len(part)]
 

@@ -3,6 +3,9 @@
 Events join the known families first. HDBSCAN then looks at a bounded sample of the rest, beside
 the landmarks of the families so far, and only a cluster that stands apart from those founds a
 family. That repeats, so a rare family is found among a million events without clustering them all.
+
+The distances and ratios below come from developing the method on the twelve simulated benchmark
+shapes; no search over their values is on record. benchmarks/families.py checks them on new seeds.
 """
 
 from dataclasses import dataclass
@@ -23,27 +26,30 @@ from dante.families.landmarks import (
 from dante.profile import FamilySettings
 
 SAMPLE_SIZE = 3000
+"""HDBSCAN sees at most this many events in a round, which bounds its time and memory."""
 MOST_ROUNDS = 6
+"""At most this many samples are clustered. benchmarks/million.py checks that this is enough."""
 RESAMPLES = 10
+"""Stability is averaged over this many bootstraps, each of which clusters a sample again."""
 CORE_RATIO, EDGE_RATIO = 1.15, 1.5
-"""How far beyond its members' spacing a family takes events: before new ones form, and after."""
+"""A family takes events up to these multiples of its spacing, before and after new ones form."""
 APART = 0.4
-"""The median distance from the families so far at which a cluster is a family of its own."""
+"""A cluster founds a family if its median distance from the families so far is at least this."""
 ROW_SPACING = 1.2
-"""The ratio of frequencies between rows of the widest tiles."""
+"""Neighbouring rows of the widest tiles differ in frequency by this ratio."""
 FARTHEST = 0.65
-"""No member of a family lies farther from its neighbours."""
+"""No member of a family lies farther than this from its neighbours."""
 
 
 @dataclass(frozen=True)
 class EventFeatures:
-    """What the clustering knows of events; each array has a row for each."""
+    """Holds what the clustering knows of events. Each array has a row for each event."""
 
     descriptors: Descriptors
     clear: NDArray[np.bool_]
-    """Whether it scores above every quiet window, as few false alarms do."""
+    """An event is clear if it scores above every quiet window, as few false alarms do."""
     frequencies: NDArray[np.float64]
-    """Of the peak, in hertz."""
+    """Each event peaks at this frequency, in hertz."""
 
     def __getitem__(self, rows: NDArray[np.int64]) -> "EventFeatures":
         return EventFeatures(self.descriptors[rows], self.clear[rows], self.frequencies[rows])
@@ -79,7 +85,10 @@ def group(events: EventFeatures, known: Landmarks, settings: FamilySettings) -> 
 
 
 def _release_misfits(labels: Labels, events: EventFeatures, settings: FamilySettings) -> None:
-    """A faint event shows little shape, so it must also peak where its family's clear ones do."""
+    """Take faint events out of a family unless they peak where its clear members do.
+
+    A faint event shows too little shape to be placed by its descriptor alone.
+    """
     for family in np.unique(labels[labels != NO_FAMILY]):
         members = np.flatnonzero(labels == family)
         peaks, clear = events.frequencies[members], events.clear[members]
@@ -110,7 +119,7 @@ def _within(placed: Placement, ratio: float) -> Labels:
 def _sample(
     rows: NDArray[np.int64], strangeness: NDArray[np.float32], random: np.random.Generator
 ) -> NDArray[np.int64]:
-    """The strangest, among whom a rare family would be, and as many others."""
+    """Draw the strangest `rows`, among which a rare family would be, and as many others."""
     shuffled = random.permutation(len(rows))
     ranked = shuffled[np.argsort(-strangeness[shuffled], kind="stable")]
     half = SAMPLE_SIZE // 2
@@ -118,7 +127,7 @@ def _sample(
 
 
 def _found(vectors: NDArray[np.float32], landmarks: Landmarks, settings: FamilySettings) -> Labels:
-    """Labels for `vectors`: the families of `landmarks`, or the next numbers."""
+    """Label `vectors` with the families of `landmarks`, or with the next unused numbers."""
     labels = np.full(len(vectors), NO_FAMILY)
     if len(vectors) < settings.smallest:
         return labels
@@ -158,7 +167,7 @@ def _dense_clusters(vectors: NDArray[np.float32], settings: FamilySettings) -> L
 def stability(
     events: EventFeatures, known: Landmarks, settings: FamilySettings, labels: Labels
 ) -> dict[int, float]:
-    """Each family's mean Jaccard overlap with its best match, over bootstraps of `group`."""
+    """Give each family's mean Jaccard overlap with its best match, over bootstraps of `group`."""
     random = np.random.default_rng(settings.seed)
     sample = balanced_rows(labels, SAMPLE_SIZE, settings.seed)
     overlaps: dict[int, list[float]] = {}

@@ -9,28 +9,37 @@ from numpy.typing import NDArray
 
 NO_FAMILY = -1
 MOST_LANDMARKS = 4000
+"""This bounds the cost of placing an event. benchmarks/million.py checks it on a million."""
 NEIGHBOURS = 5
+"""Spacing is the mean distance to this many neighbours, fewer than the smallest family has."""
+LEAST_SPACING = 0.1
+"""Spacing counts as at least this, since copies of one injection make it nearly zero.
+
+No tuning of this or of NEIGHBOURS is on record; benchmarks/families.py checks the families and the
+novelty that they give.
+"""
 ROWS_AT_ONCE = 4096
+"""Events are placed this many at a time, which bounds memory and changes no result."""
 
 Descriptors = NDArray[Any]
-"""Unit vectors: [event, feature]."""
+"""Descriptors are unit vectors: [event, feature]."""
 Labels = NDArray[np.int64]
-"""A family's number, or NO_FAMILY: [event]."""
+"""A label is a family's number, or NO_FAMILY: [event]."""
 
 
 class Placement(NamedTuple):
-    """Where events lie among landmarks; each array is [event]."""
+    """Says where events lie among landmarks. Each array is [event]."""
 
     labels: Labels
-    """The family of most of the three nearest."""
+    """An event gets the family of most of its three nearest landmarks."""
     distances: NDArray[np.float32]
-    """The mean to the three nearest."""
+    """An event's distance is the mean distance to its three nearest landmarks."""
     ratios: NDArray[np.float32]
-    """That distance over the landmarks' own spacing there: about 1 inside a family."""
+    """The distance is divided by the landmarks' spacing there, which gives about 1 in a family."""
 
     @property
     def strangeness(self) -> NDArray[np.float32]:
-        """Distance alone would single out noisy shapes, and the ratio alone tight families."""
+        """Multiply distance and ratio, which alone would single out noisy or tight families."""
         return self.distances * self.ratios
 
 
@@ -40,7 +49,7 @@ class Landmarks:
     labels: Labels
 
     def __bool__(self) -> bool:
-        """Whether there are enough to place an event among."""
+        """Say whether there are enough landmarks to place an event among."""
         return len(self.labels) > NEIGHBOURS
 
     def __add__(self, other: "Landmarks") -> "Landmarks":
@@ -51,7 +60,7 @@ class Landmarks:
 
     @cached_property
     def members(self) -> "Landmarks":
-        """Those that are in a family."""
+        """Keep only the landmarks that are in a family."""
         return Landmarks(
             self.vectors[self.labels != NO_FAMILY], self.labels[self.labels != NO_FAMILY]
         )
@@ -61,18 +70,21 @@ class Landmarks:
         return np.asarray(self._nearest(self.vectors, np.arange(len(self.labels)))[1].mean(1))
 
     def place(self, descriptors: Descriptors, selves: NDArray[np.int64] | None = None) -> Placement:
-        """`selves` gives, for events that are landmarks, the one to ignore; -1 for the others."""
+        """Place events among the landmarks.
+
+        For an event that is itself a landmark, `selves` gives the one to ignore; for others it is
+        -1.
+        """
         nearest, distances = self._nearest(descriptors, selves)
         first, second, third = self.labels[nearest[:, :3]].T
         mean = distances[:, :3].mean(1)
-        # Copies of one injection can make a spacing of nearly zero.
-        spacing = np.maximum(self.spacings[nearest].mean(1), 0.1)
+        spacing = np.maximum(self.spacings[nearest].mean(1), LEAST_SPACING)
         return Placement(np.where(second == third, second, first), mean, mean / spacing)
 
     def _nearest(
         self, descriptors: Descriptors, selves: NDArray[np.int64] | None
     ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-        """The nearest landmarks and their distances, nearest first: [event, NEIGHBOURS]."""
+        """Find the nearest landmarks and their distances, nearest first: [event, NEIGHBOURS]."""
         nearest = np.empty((len(descriptors), NEIGHBOURS), np.int64)
         cosines = np.empty(nearest.shape, np.float32)
         for first in range(0, len(descriptors), ROWS_AT_ONCE):
@@ -89,7 +101,7 @@ class Landmarks:
 
 
 def balanced_rows(labels: Labels, most: int, seed: int) -> NDArray[np.int64]:
-    """At most `most` sorted rows, at random, taking the large families down first."""
+    """Draw at most `most` rows at random, thinning the large families first, and sort them."""
     order = np.random.default_rng(seed).permutation(len(labels))
     order = order[np.argsort(labels[order], kind="stable")]
     rank_in_family = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])

@@ -8,13 +8,13 @@ import polars as pl
 @dataclass(frozen=True)
 class Inheritance:
     ids: dict[int, str]
-    """For a family's number here, the earlier family that it continues."""
+    """This maps a family's number here to the id of the earlier family that it continues."""
     merged: dict[str, int]
-    """For an earlier family that none continues, the number of the one that took its events."""
+    """This maps an earlier family that none continues to the number that took its events."""
 
 
 def keep_event_ids(own: pl.Series, earlier: pl.Series) -> pl.Series:
-    """The earlier ids, but for one that now belongs to another event by that event's own time."""
+    """Keep the earlier ids, except one that now belongs to another event by that event's time."""
     kept = earlier.fill_null(own)
     # An event that falls back on its own id may take that from a third one.
     while (displaced := kept.is_duplicated() & (kept != own)).any():
@@ -29,7 +29,7 @@ def numbered_id(number: int) -> str:
 def resolve_clashes(
     earlier: pl.DataFrame, reference: pl.DataFrame, ids_given: int
 ) -> dict[str, str]:
-    """Unused ids for earlier families whose own mean something else in a changed reference."""
+    """Give unused ids to earlier families whose ids mean something else in a changed reference."""
     both = earlier.join(reference, on="family_id", suffix="_there")
     clashes = both.filter(pl.col("first_release") != pl.col("first_release_there"))["family_id"]
     return {old: numbered_id(n) for n, old in enumerate(sorted(clashes), start=ids_given + 1)}

@@ -18,15 +18,24 @@ from dante.release.read import Release
 from dante.release.schema import polars_schema
 
 MOST_CALIBRATING_EVENTS = 20_000
+"""At most this many of the reference's events set the scale of `novelty_p`, to bound the cost."""
+TAIL_FROM = 0.9
+"""The strangest tenth of the reference sets the slope of the exponential tail."""
+LEAST_TAIL_SCALE = 0.02
+"""This floor keeps the slope finite where those events are all alike.
+
+The two shape only the values under `novelty_floor`, and no tuning of them is on record.
+benchmarks/families.py measures how well `novelty_p` ranks events of a new shape.
+"""
 
 
 @dataclass(frozen=True)
 class Knowledge:
     families: pl.DataFrame
-    """The reference's table; a landmark's label is a row of it."""
+    """This is the reference's table of families. A landmark's label is a row of it."""
     landmarks: Landmarks
     strangeness: NDArray[np.float32]
-    """Of the reference's own events, each placed among the others; sorted."""
+    """The reference's own events are this strange, each placed among the others, in order."""
 
     @classmethod
     def nothing(cls, features: int) -> "Knowledge":
@@ -40,7 +49,7 @@ class Knowledge:
 
     @classmethod
     def learn(cls, families: pl.DataFrame, ids: pl.Series, descriptors: Descriptors) -> "Knowledge":
-        """From a table of families, and the family id and descriptor of each event."""
+        """Learn from a table of families, and from each event's family id and descriptor."""
         numbers = {family_id: row for row, family_id in enumerate(families["family_id"])}
         labels = np.array([numbers.get(family_id, NO_FAMILY) for family_id in ids], np.int64)
         chosen = balanced_rows(labels, MOST_LANDMARKS, seed=0)
@@ -54,15 +63,16 @@ class Knowledge:
         return cls(families, landmarks, np.sort(placed.strangeness))
 
     def novelty_p(self, descriptors: Descriptors) -> NDArray[np.float64]:
-        """The share of the reference's events that are as strange; NaN if it has too few."""
+        """Give the share of the reference's events that are as strange; NaN if it has too few."""
         if not self.landmarks:
             return np.full(len(descriptors), np.nan)
         strangeness, known = self.landmarks.place(descriptors).strangeness, self.strangeness
         p_values = (len(known) - np.searchsorted(known, strangeness) + 1) / (len(known) + 1)
         # Past the reference's strangest, the tail goes on exponentially, to keep events ranked.
-        tail = known[int(0.9 * len(known)) :]
+        tail = known[int(TAIL_FROM * len(known)) :]
         beyond = np.maximum(strangeness - known[-1], 0).astype(float)
-        return np.asarray(p_values * np.exp(-beyond / max(float(tail.mean() - tail[0]), 0.02)))
+        scale = max(float(tail.mean() - tail[0]), LEAST_TAIL_SCALE)
+        return np.asarray(p_values * np.exp(-beyond / scale))
 
 
 def novelty_floor(reference: Release) -> float:

@@ -13,7 +13,7 @@ from dante.release.schema import conform, polars_schema
 COMMON_SNR = 8.0
 """The default scan finds a louder tile in any run, so such rates ignore the run's threshold."""
 BLOCKS = 20
-"""Equal parts of a detector's live time, between which the scatter of counts is measured."""
+"""The scatter of counts is measured between this many equal parts of a detector's live time."""
 SIGNIFICANCE = 0.05
 
 
@@ -21,7 +21,7 @@ class Count(NamedTuple):
     events: int
     hours: float
     burstiness: float
-    """The variance of the count over a Poisson count's; at least 1."""
+    """Burstiness is the count's variance over that of a Poisson count, and is at least 1."""
 
     @property
     def rate(self) -> float:
@@ -29,7 +29,7 @@ class Count(NamedTuple):
 
     @property
     def independent(self) -> float:
-        """The Poisson count that would be as certain."""
+        """Give the Poisson count that would be as certain as this one."""
         return self.events / self.burstiness
 
 
@@ -56,7 +56,7 @@ def rate_changes(
     ids: list[str],
     half_found: float = DEFAULT_HALF_FOUND_SNR,
 ) -> pl.DataFrame:
-    """Rows of `changes` between two releases, each given as its events and windows.
+    """Give the rows of `changes` between two releases, each given as its events and windows.
 
     The intervals hold 95% for all families and detectors together. `half_found` is the
     `half_found_snr` of the profile that both releases were scanned with.
@@ -88,7 +88,7 @@ def rate_changes(
 
 
 def ratio_interval(own: Count, other: Count, significance: float) -> tuple[float | None, ...]:
-    """The lower and upper end of an interval for the ratio of two rates; None for no end."""
+    """Give the two ends of an interval for the ratio of two rates, with None for an open end."""
     from scipy.special import betaincinv
 
     burstiness = max(own.burstiness, other.burstiness)
@@ -102,7 +102,7 @@ def ratio_interval(own: Count, other: Count, significance: float) -> tuple[float
 def family_counts(
     events: pl.DataFrame, windows: pl.DataFrame, ids: list[str]
 ) -> Iterator[tuple[tuple[str, str], Count]]:
-    """For each of the families `ids` and each detector that has analysed time."""
+    """Count the events of each of the families `ids` in each detector that has analysed time."""
     times = events.select("family_id", "ifo", "time").partition_by("family_id", "ifo", as_dict=True)
     for (ifo,), own in (
         windows.filter(ANALYSED).sort("ifo", "start").group_by("ifo", maintain_order=True)

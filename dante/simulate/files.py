@@ -55,7 +55,7 @@ def write_gwosc_file(
 
 
 def _gwosc_filters() -> h5py.h5p.PropDCID:
-    """The checksum comes first, which h5py's own options cannot express."""
+    """Set GWOSC's filters. Its checksum comes first, which h5py's own options cannot express."""
     settings = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
     settings.set_fletcher32()
     settings.set_deflate(1)

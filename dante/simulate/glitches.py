@@ -16,10 +16,10 @@ from dante.strain.spans import Span
 from dante.strain.stretches import Stretch
 
 LOWEST_FREQUENCY = 10.0
-"""Hertz. GWOSC's strain is not calibrated below it, so no SNR is counted there."""
+"""GWOSC's strain is not calibrated below this frequency (Hz), so no SNR is counted there."""
 USABLE_SHARE = 0.4
-"""Of the sample rate. Above it an anti-aliasing filter has taken recorded noise away, and a
-waveform would gain any SNR there."""
+"""Above this share of the sample rate an anti-aliasing filter has taken recorded noise away, so
+a waveform would gain any SNR there."""
 SPECTRUM_SECONDS = 256
 
 
@@ -27,7 +27,7 @@ SPECTRUM_SECONDS = 256
 class Glitch:
     shape: str
     time: float
-    """GPS time of the waveform's middle sample."""
+    """The waveform's middle sample lies at this GPS time."""
     snr: float
     waveform: Samples
 
@@ -37,20 +37,20 @@ class Glitch:
 
 
 class RecordedNoise:
-    """The noise of some strain, as far as the strain itself shows it."""
+    """Estimates the noise spectrum of some strain from that strain itself."""
 
     def __init__(self, strain: Stretch) -> None:
         self._rate = strain.rate
         self._spectrum = cache(partial(_median_spectrum, strain))
 
     def asd(self, frequencies: NDArray[np.floating], time: float) -> NDArray[np.float64]:
-        """Strain per root hertz around GPS `time`; infinite above the usable band."""
+        """Give strain per root hertz around GPS `time`; it is infinite above the usable band."""
         asd = np.sqrt(np.interp(frequencies, *self._spectrum(time // SPECTRUM_SECONDS)))
         return np.where(frequencies < 1.01 * USABLE_SHARE * self._rate, asd, np.inf)
 
 
 def _median_spectrum(strain: Stretch, number: float) -> tuple[Samples, Samples]:
-    """Hertz and power, from the strain in and around that cell of the GPS grid."""
+    """Give frequencies (Hz) and the PSD, from the strain around cell `number` of the GPS grid."""
     cell = Span(0, SPECTRUM_SECONDS).shifted(number * SPECTRUM_SECONDS)
     near = strain.crop(cell.padded(SPECTRUM_SECONDS / 2))
     frequencies, power = welch(near.samples, near.rate, nperseg=2 * near.rate, average="median")
@@ -58,7 +58,7 @@ def _median_spectrum(strain: Stretch, number: float) -> tuple[Samples, Samples]:
 
 
 def optimal_snr(waveform: Samples, noise: Noise | RecordedNoise, time: float) -> float:
-    """sqrt(4 integral |h|^2 / S df), against the spectrum of `noise` at GPS `time`."""
+    """Give sqrt(4 integral |h|^2 / S df), where S is the PSD of `noise` at GPS `time`."""
     size = fft.next_fast_len(len(waveform) + 2 * FULL_RATE, real=True)
     frequencies = fft.rfftfreq(size, 1 / FULL_RATE)
     whitened = np.abs(fft.rfft(waveform, size)) / FULL_RATE / noise.asd(frequencies, time)
@@ -70,7 +70,7 @@ def optimal_snr(waveform: Samples, noise: Noise | RecordedNoise, time: float) ->
 def draw_glitches(
     times: Iterable[float], shapes: Sequence[str], snr: tuple[float, float], seed: int
 ) -> list[Glitch]:
-    """One glitch at each time: the shapes equally often, in random order, SNR log-uniform."""
+    """Draw a glitch at each time, with the shapes equally often, shuffled, and log-uniform SNR."""
     random = np.random.default_rng(seed)
     times = list(times)
     names = [shapes[number % len(shapes)] for number in random.permutation(len(times))]
@@ -82,7 +82,7 @@ def draw_glitches(
 
 
 def inject(strain: Stretch, glitches: Iterable[Glitch], noise: Noise | None = None) -> Stretch:
-    """A copy of raw `strain`, with whatever part of each glitch falls inside.
+    """Copy raw `strain`, and add whatever part of each glitch falls inside it.
 
     SNRs are against `noise`, if that is what the strain was simulated from. Otherwise they are
     against the strain's own spectrum, and waveforms are cut to its usable band.
@@ -106,5 +106,5 @@ def _within_band(glitch: Glitch, highest: float) -> Glitch:
 
 
 def simulate(noise: Noise, span: Span, glitches: Iterable[Glitch] = ()) -> Stretch:
-    """`noise` over `span` at the full rate, with whatever part of each glitch falls inside."""
+    """Simulate `noise` over `span` at the full rate, with the parts of the glitches inside it."""
     return inject(noise.strain(span), glitches, noise)

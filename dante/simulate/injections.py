@@ -14,24 +14,24 @@ from dante.strain.stretches import Stretch
 from dante.strain.windows import Block, plan_blocks
 
 CELL = 32
-"""Seconds. Injections are kept apart, and false alarms counted, in cells of this GPS grid."""
+"""Injections are kept apart, and false alarms counted, in GPS cells of this many seconds."""
 SCENE = 256
-"""Seconds of cells that are injected into together."""
+"""The cells of this many seconds receive their injections together."""
 GUARD = 2
-"""Seconds over which whitening and long tiles spread an injection."""
+"""Whitening and long tiles spread an injection over this many seconds."""
 CHEAP_GAP = 8
-"""Windows. Encoding this many that are not needed costs as much as rendering a block again."""
+"""Encoding this many windows that are not needed costs as much as rendering a block again."""
 
 
 class Room:
-    """Quiet cells, which are handed out to injections."""
+    """Hands out quiet cells to injections."""
 
     def __init__(self, cells: Iterable[Span]) -> None:
         self._free = list(cells)
         self._taken: list[Span] = []
 
     def place(self, waveform: Samples, offset: float) -> float | None:
-        """The GPS time of its middle, in the first place where it can start `offset` s into a cell.
+        """Start `waveform` `offset` seconds into the first cell with room; give its middle's time.
 
         It may run on into the next cell, if that is free. None if there is no such place.
         """
@@ -53,7 +53,7 @@ def blocks_showing(
     scan: ScanSettings,
     noise: Noise | None = None,
 ) -> Iterator[Block]:
-    """The windows that overlap `spans`, as a scan would see them with `glitches` in the strain."""
+    """Yield the windows that overlap `spans`, as a scan would see them with `glitches` added."""
     extent = Span(min(spans).start, max(span.end for span in spans)).cells(scan.window)
     whole = Span(extent[0].start, extent[-1].end)
     near = (s.crop(whole.padded(scan.reach)) for s in stretches if s.span.overlaps(whole))

@@ -35,7 +35,7 @@ CHUNK_SECONDS = 32
 
 @dataclass(frozen=True)
 class Tone:
-    """A tone of strain `amplitude` whose frequency swings by `wander` Hz every `period` s."""
+    """A tone has the strain `amplitude`, and swings by `wander` Hz every `period` seconds."""
 
     frequency: float
     amplitude: float
@@ -43,7 +43,7 @@ class Tone:
     period: float = 3600.0
 
     def at(self, start: float, offsets: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Strain `offsets` seconds after GPS `start`; their sum would round the phase to noise."""
+        """Give the strain `offsets` seconds after GPS `start`, whose sum would round the phase."""
         cycles = float(Fraction(self.frequency) * Fraction(start) % 1) + self.frequency * offsets
         turn = 2 * np.pi * (start % self.period + offsets) / self.period
         return self.amplitude * np.sin(
@@ -55,11 +55,11 @@ class Tone:
 class Noise:
     seed: int
     drift: float = 0.0
-    """Largest change of the spectrum's logarithm, in level and in tilt, over hours."""
+    """Over hours, the spectrum's logarithm changes by at most this, in level and in tilt."""
     lines: tuple[Tone, ...] = ()
 
     def asd(self, frequencies: NDArray[np.floating], time: float) -> NDArray[np.float64]:
-        """Strain per root hertz at GPS `time`, without the lines."""
+        """Give strain per root hertz at GPS `time`, without the lines."""
         log_frequency = np.log(np.maximum(frequencies, 1.0))
         outline = np.interp(log_frequency, *np.log(O3_OUTLINE).T)
         level, tilt = self.drift * np.sin(2 * np.pi * time / np.array([18_000, 11_000]) + self.seed)
@@ -85,7 +85,7 @@ class Noise:
 
 
 def restless_noise(seed: int) -> Noise:
-    """Noise as a real detector makes it: a drifting spectrum, mains, violin and wandering lines."""
+    """Make noise like a detector's, with a drifting spectrum, mains, violin and wandering lines."""
     lines = (
         Tone(60.0, 3e-22, wander=0.02, period=700.0),
         Tone(143.0, 3e-23, wander=1.5, period=9000.0),

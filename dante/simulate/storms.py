@@ -11,7 +11,7 @@ from dante.strain.spans import Span
 from dante.strain.stretches import Stretch
 
 MICROSEISM = (0.1, 0.3)
-"""Hertz."""
+"""The microseism lies between these frequencies, in hertz."""
 FADE_SECONDS = 5
 
 

@@ -16,7 +16,7 @@ WINDOW_SECONDS = 32
 
 
 def sine_gaussian(frequency: float, q: float, phase: float = 0.0) -> Samples:
-    """Envelope exp(-(2 pi f t / Q)^2), with its peak at the middle sample."""
+    """Give a sine whose envelope, exp(-(2 pi f t / Q)^2), peaks at the middle sample."""
     half = int(5 * q / (2 * np.pi * frequency) * FULL_RATE)
     angle = 2 * np.pi * frequency * np.arange(-half, half + 1) / FULL_RATE
     return np.exp(-((angle / q) ** 2)) * np.sin(angle + phase)
@@ -36,7 +36,7 @@ def fitted_glitch(frequency: float, sharpness: float, phase: float) -> Samples:
 
 
 def _progress(seconds: float) -> Samples:
-    """From 0 to 1 in `seconds`."""
+    """Give a ramp from 0 to 1 that lasts `seconds`."""
     return np.linspace(0.0, 1.0, round(seconds * FULL_RATE))
 
 
@@ -45,18 +45,18 @@ def _tapered(samples: Samples) -> Samples:
 
 
 def _sweep(frequency: Samples, random: Generator) -> Samples:
-    """A tone that follows `frequency` (Hz, a value a sample)."""
+    """Make a tone that follows `frequency`, which has a value in hertz for each sample."""
     return _tapered(np.sin(2 * np.pi * (np.cumsum(frequency) / FULL_RATE + random.random())))
 
 
 def _coloured(size: int, amplitude: Callable[[Samples], Samples], random: Generator) -> Samples:
-    """Gaussian noise whose spectrum has the `amplitude` of each frequency."""
+    """Draw Gaussian noise whose spectrum has the `amplitude` of each frequency."""
     spectrum = fft.rfft(random.standard_normal(size))
     return np.asarray(fft.irfft(spectrum * amplitude(fft.rfftfreq(size, 1 / FULL_RATE)), size))
 
 
 def _rise_and_decay(seconds: float, rise: float, decay: float) -> Samples:
-    """An envelope: a Gaussian rise to 0.1 s, and then an exponential decay."""
+    """Make an envelope that rises as a Gaussian until 0.1 s, and then decays exponentially."""
     time = seconds * _progress(seconds) - 0.1
     return np.where(time < 0, np.exp(-0.5 * (time / rise) ** 2), np.exp(-time / decay))
 
@@ -134,12 +134,12 @@ def koi_fish(random: Generator) -> Samples:
 
 
 def tomte(random: Generator) -> Samples:
-    """A pulse like a blip but lower, whose picture is a triangle with a broad base."""
+    """Draw a pulse like a blip but lower, whose picture is a triangle with a broad base."""
     return sine_gaussian(random.uniform(25, 45), random.uniform(2, 4), random.uniform(0, np.pi))
 
 
 def scratchy(random: Generator) -> Samples:
-    """A train of 10 to 30 small pulses a second, between 60 and 250 Hz, for 1.5 to 4 s."""
+    """Draw a train of 10 to 30 small pulses a second, between 60 and 250 Hz, for 1.5 to 4 s."""
     seconds = random.uniform(1.5, 4)
     train = np.zeros_like(_progress(seconds))
     for _ in range(round(seconds * random.uniform(10, 30))):
@@ -150,13 +150,13 @@ def scratchy(random: Generator) -> Samples:
 
 
 def low_frequency_burst(random: Generator) -> Samples:
-    """A hump of about a second between 10 and 20 Hz."""
+    """Draw a hump of about a second between 10 and 20 Hz."""
     frequency = random.uniform(12, 20)
     return sine_gaussian(frequency, frequency * random.uniform(1, 2.5))
 
 
 def power_line(random: Generator) -> Samples:
-    """The 60 Hz of the mains, for 0.2 to 0.5 s."""
+    """Draw a burst of the mains' 60 Hz that lasts 0.2 to 0.5 s."""
     return _sweep(np.full_like(_progress(random.uniform(0.2, 0.5)), 60), random)
 
 
@@ -183,7 +183,7 @@ SHAPES: dict[str, Callable[[Generator], Samples]] = {
     "StepLadder": step_ladder,
     "NoiseBlob": noise_blob,
 }
-"""The benchmark set."""
+"""These twelve shapes are the benchmark set."""
 
 FURTHER_SHAPES: dict[str, Callable[[Generator], Samples]] = {
     "KoiFish": koi_fish,

@@ -7,7 +7,7 @@ from dante.strain.flags import ADVANCED_ERA
 
 
 class Band(NamedTuple):
-    """Frequencies from `low` to `high`, in hertz."""
+    """A band holds the frequencies from `low` to `high`, in hertz."""
 
     low: float
     high: float
@@ -16,7 +16,7 @@ class Band(NamedTuple):
 ALL_FREQUENCIES = Band(0.0, math.inf)
 
 PUBLISHED_BANDS = {"K1": Band(30.0, 1500.0), "G1": Band(40.0, 1620.0)}
-"""GWOSC's limits for KAGRA and GEO, from its notes on O3GK."""
+"""GWOSC gives these limits for KAGRA and GEO in its notes on O3GK."""
 INITIAL_LIGO_BAND = Band(40.0, math.inf)
 """The strain of S5 and S6 was not calibrated below 40 Hz."""
 

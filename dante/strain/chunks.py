@@ -19,16 +19,16 @@ PIPELINES = {
     (FILTER_SHUFFLE, FILTER_DEFLATE),
     (FILTER_SHUFFLE, FILTER_DEFLATE, FILTER_FLETCHER32),
 }
-"""GWOSC's is the second. Fletcher's checksum is passed over, because zlib has its own."""
+"""These chains of filters are read; GWOSC uses the second. zlib's checksum replaces Fletcher's."""
 FLETCHER_BYTES = 4
 MOST_CHUNKS = 2**19
-"""That are listed in memory. GWOSC's files have some thousands."""
+"""At most this many chunks are listed in memory. GWOSC's files have some thousands."""
 BATCH_BYTES = 2**20
-"""Few calls, and yet all stays in the processor's cache."""
+"""Batches of this size need few calls, and still fit in the processor's cache."""
 
 
 def open_file(path: Path) -> h5py.File:
-    """Without a lock, which network disks may refuse.
+    """Open an HDF5 file for reading without a lock, which network disks may refuse.
 
     Under its usual driver, HDF5 would refuse that for a file that the caller has open too.
     """
@@ -52,10 +52,10 @@ class _Chunks:
     path: Path
     dtype: np.dtype[np.floating]
     length: int
-    """Elements in a chunk."""
+    """A chunk holds this many elements."""
     filters: tuple[int, ...]
     places: NDArray[np.int64]
-    """[chunk, 2]: where each chunk starts and ends in the file."""
+    """Each chunk starts and ends at these bytes of the file: [chunk, 2]."""
 
     def read_into(self, first: int, out: NDArray[np.float64]) -> None:
         last = first + len(out)
@@ -71,7 +71,7 @@ class _Chunks:
                     out[max(at, 0) : at + values.size] = values.ravel()[max(-at, 0) : len(out) - at]
 
     def _batches(self, low: int, high: int) -> list[tuple[int, int]]:
-        """Ranges of chunks that follow one another in the file."""
+        """Divide chunks `low` to `high` into ranges that follow one another in the file."""
         starts, ends = self.places[low:high].T
         apart = (starts[1:] < ends[:-1]) | (starts[1:] > ends[:-1] + BATCH_BYTES)
         most = max(BATCH_BYTES // (self.length * self.dtype.itemsize), 1)
@@ -79,7 +79,7 @@ class _Chunks:
         return list(pairwise(sorted(cuts)))
 
     def _inflate(self, stored: bytes, places: NDArray[np.int64]) -> NDArray[np.floating]:
-        """[chunk, element]. A chunk is never given more room than its declared size."""
+        """Decompress chunks to [chunk, element], giving none more room than its declared size."""
         size = self.length * self.dtype.itemsize
         room = size + FLETCHER_BYTES * (self.filters[0] == FILTER_FLETCHER32)
         view = memoryview(stored)
@@ -95,7 +95,7 @@ class _Chunks:
 
 
 def _gzip_chunks(dataset: h5py.Dataset) -> _Chunks | None:
-    """None unless every chunk is there, and went through one of the pipelines."""
+    """Locate the dataset's chunks, or give None if one is missing or has other filters."""
     path = Path(dataset.file.filename)
     return _gzip_chunks_of_version(path, dataset.name, path.stat().st_ctime_ns)
 

@@ -13,19 +13,19 @@ from dante.strain.spans import ALL_TIME, Skip, Span, subtract
 @dataclass(frozen=True)
 class StrainFile:
     name: str
-    """As users know it: the path below the source's folder."""
+    """The name is the path below the source's folder, by which users know the file."""
     origin: str
-    """An absolute path or a URL."""
+    """The origin is an absolute path or a URL."""
     checksum: str
-    """`<algorithm>:<hex digest>`."""
+    """The checksum has the form `<algorithm>:<hex digest>`."""
     size: int
-    """Bytes."""
+    """The size is in bytes."""
     ifo: str
     span: Span
     vetoes: tuple[Skip, ...] = ()
-    """Time ruled out by quality flags or by the operator."""
+    """Quality flags or the operator rule out this time."""
     rate: int = FULL_RATE
-    """Samples a second."""
+    """The rate is in samples a second."""
 
     @property
     def science(self) -> list[Span]:
@@ -34,13 +34,13 @@ class StrainFile:
 
 @dataclass(frozen=True)
 class Selection:
-    """The part of a source that the user asks for."""
+    """A selection is the part of a source that the user asks for."""
 
     detectors: Collection[str] = ()
-    """Empty for all."""
+    """If no detector is named, all are selected."""
     span: Span = ALL_TIME
     excluded: Collection[str] = ()
-    """Names of files whose time is recorded as skipped."""
+    """The time of the files with these names is recorded as skipped."""
 
     def admits(self, ifo: str, span: Span) -> bool:
         return (not self.detectors or ifo in self.detectors) and span.overlaps(self.span)
@@ -49,13 +49,13 @@ class Selection:
 class Source(Protocol):
     @property
     def name(self) -> str:
-        """The name of the dataset that all of this source makes."""
+        """Give the name of the dataset that all of this source makes."""
 
     def files(self, selection: Selection) -> list[StrainFile]:
-        """The files that `selection` admits; an excluded one is vetoed from end to end."""
+        """List the files that `selection` admits. An excluded one is vetoed from end to end."""
 
     def open(self, file: StrainFile) -> AbstractContextManager[Path]:
-        """A local copy that matches the file's checksum, valid until the context ends."""
+        """Provide a local copy that matches the file's checksum, until the context ends."""
 
     def prefetch(self, files: Iterable[StrainFile]) -> AbstractContextManager[None]:
         """Fetch ahead of the readers of `files`, which are in reading order and may repeat."""

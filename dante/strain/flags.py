@@ -21,14 +21,17 @@ FORBIDDEN_FLAGS = {"HW_CBC": "hardware_injection", "HW_BURST": "hardware_injecti
 """S5 and S6 set a bit during an injection, where later runs clear one."""
 
 ADVANCED_ERA = 1.1e9
-"""A GPS time between S6 and O1."""
+"""This GPS time lies between S6 and O1."""
 QUALITY_FLAGS = ("DATA", *(f"{kind}_CAT{n}" for kind in ("CBC", "BURST") for n in (1, 2, 3)))
 INJECTION_FLAGS = tuple(f"NO_{kind}_HW_INJ" for kind in ("CBC", "BURST", "DETCHAR", "CW", "STOCH"))
-"""The first bits of each mask, from O1 on."""
+"""From O1 on, the quality and injection masks begin with these bits."""
 
 
 def vetoes(mask: NDArray[np.number], flags: Iterable[str], start: float) -> list[Skip]:
-    """`mask` has a value for each second from GPS `start`, with a bit for each of `flags`."""
+    """Find the time that a mask rules out.
+
+    `mask` has a value for each second from GPS `start`, with a bit for each of `flags`.
+    """
     bits = mask.astype(np.int64)
     found = []
     for bit, flag in enumerate(flags):

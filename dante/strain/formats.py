@@ -20,19 +20,19 @@ from dante.strain import chunks, flags
 from dante.strain.spans import ALL_TIME, Skip, Span
 
 MOST_SAMPLES = 2**31
-"""In one file: 36 hours at 16,384 Hz, and 32 times GWOSC's largest."""
+"""A file may hold this many samples: 36 hours at 16,384 Hz, and 32 times GWOSC's largest."""
 FLAG_TABLES = {
     "quality/simple/DQmask": "quality/simple/DQShortnames",
     "quality/injections/Injmask": "quality/injections/InjShortnames",
 }
 LARGEST_CHUNK = 2**29
-"""Bytes, once inflated: all of GWOSC's largest file."""
+"""A chunk may inflate to this many bytes, which is all of GWOSC's largest file."""
 LARGEST_TABLE = 2**24
-"""Bytes of flags or of text; GWOSC's flags have 16,384."""
+"""A table of flags or of text may have this many bytes. GWOSC's flags have 16,384."""
 FEWEST_SAMPLES = 1024
 """A shorter array without times is not taken for strain."""
 LARGEST_FILE = 2**32
-"""Bytes; GWOSC's largest has an eighth of this."""
+"""A GWF file may have this many bytes. GWOSC's largest has an eighth of this."""
 HEADER_BYTES = 40
 REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 HEADER = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s*#.*\n)*")
@@ -41,12 +41,12 @@ TIMES = re.compile(r"starting GPS (\d+\.?\d*) duration (\d+\.?\d*)", re.IGNORECA
 DETECTOR = re.compile(r"\bfor ([A-Z]\d)\b", re.IGNORECASE)
 LONGEST_HEADER = 4096
 LONGEST_LINE = 64
-"""Bytes, on average; GWOSC's lines have 24."""
+"""The lines of a text file may average this many bytes. GWOSC's have 24."""
 BLOCK_BYTES = 2**22
 
 
 class Unusable(Exception):
-    """Why a file cannot be used. The message follows the file's name."""
+    """A file cannot be used. The message says why, and is shown after the file's name."""
 
 
 class NoStrain(Unusable):
@@ -56,18 +56,18 @@ class NoStrain(Unusable):
 @dataclass(frozen=True)
 class Series:
     labels: str
-    """The file's own text that may name its detector."""
+    """This text from the file itself may name its detector."""
     start: float
     step: float
-    """Seconds from one sample to the next."""
+    """Samples are this many seconds apart."""
     length: int
     read_into: Callable[[int, NDArray[np.float64]], None]
-    """Fills an array with the samples from a given one on."""
+    """This function fills an array with the samples from a given index on."""
     vetoes: tuple[Skip, ...] = ()
 
 
 def strain_channel(names: list[str]) -> str:
-    """The only name, or the only one that speaks of strain."""
+    """Choose the only name, or else the only one that contains "strain"."""
     candidates = names if len(names) == 1 else [n for n in names if "strain" in n.lower()]
     if len(candidates) != 1:
         found = ", ".join(names[:5]) or "no time series"
@@ -136,7 +136,7 @@ def _table(dataset: h5py.Dataset) -> h5py.Dataset:
 
 
 def _contained(dataset: h5py.Dataset, largest_chunk: int) -> h5py.Dataset:
-    """`dataset`, unless reading a part of it would open other files or fill the memory."""
+    """Refuse `dataset` if reading a part of it would open other files or fill the memory."""
     if dataset.external or dataset.is_virtual:
         raise _outside(dataset.name)
     if (size := math.prod(dataset.chunks or ()) * dataset.dtype.itemsize) > largest_chunk:
@@ -188,7 +188,7 @@ def open_gwf(path: Path) -> Iterator[Series]:
 
 
 def _require_sound(content: bytes) -> None:
-    """The frame library crashes on a truncated file, so the file's own checksum is tested first."""
+    """Test a GWF file's own checksum, because the frame library crashes on a truncated file."""
     if len(content) <= HEADER_BYTES or not content.startswith(b"IGWD"):
         raise ValueError("no frame header")
     version, little_endian, has_checksum = content[5], content[12] == 0x34, content[39] == 1
@@ -198,7 +198,7 @@ def _require_sound(content: bytes) -> None:
 
 
 def _posix_checksum(content: bytes) -> int:
-    """As `cksum` gives it: zlib's CRC with the bits in reverse order, over content and length."""
+    """Compute the CRC of `cksum`: zlib's with reversed bits, over the content and its length."""
     length = len(content).to_bytes(8, "little").rstrip(b"\0")
     crc = 0xFFFFFFFF
     for part in content, length:
@@ -208,7 +208,7 @@ def _posix_checksum(content: bytes) -> int:
 
 @contextmanager
 def open_text(path: Path) -> Iterator[Series]:
-    """Only the header is read until samples are asked for."""
+    """Open a text file of strain. Only its header is read until samples are asked for."""
     with _open(path) as stream:
         try:
             head = stream.read(LONGEST_HEADER)
@@ -231,7 +231,7 @@ def _open(path: Path) -> io.BufferedIOBase:
 
 
 def _read_into(path: Path, offset: int, length: int, first: int, out: NDArray[np.float64]) -> None:
-    """Reads to the end: one lost line would shift the time of every sample after it."""
+    """Fill `out`, and count all lines: a lost one would shift the time of every later sample."""
     count = 0
     with _open(path) as stream:
         stream.seek(offset)
@@ -269,16 +269,16 @@ DAMAGE = (
     TypeError,
     AttributeError,
 )
-"""What the libraries raise for a file that is not as its format says."""
+"""The libraries raise these errors for a file that is not as its format says."""
 
 
 class StrayFile(DanteError):
-    """A sound file that holds no strain, such as notes or triggers."""
+    """The file is sound, but holds something other than strain, such as notes or triggers."""
 
 
 @dataclass(frozen=True)
 class Recording:
-    """An open strain file. Its samples are moved to the nearest multiples of 1 / rate."""
+    """A recording is an open strain file, with its samples moved to multiples of 1 / rate."""
 
     ifo: str
     span: Span

@@ -7,22 +7,22 @@ from typing import NamedTuple
 import numpy as np
 
 SAME_LINE = 1.0
-"""Hertz by which the parts of one line may miss each other."""
+"""The parts of one line may miss each other by this many hertz."""
 
 
 class Line(NamedTuple):
-    """One detector's line. Times are GPS seconds and frequencies hertz."""
+    """A line is a lasting tone in one detector. Times are GPS seconds and frequencies hertz."""
 
     tstart: float
     tend: float
     frequency: float
-    """The mean over its time."""
+    """The frequency is the mean over the line's time."""
     fstart: float
     fend: float
     amplitude: float
-    """In strain."""
+    """The amplitude is in units of strain."""
     changes: bool
-    """Whether it was seen to begin, end or drift. Only such a line is published."""
+    """A line changes if it was seen to begin, end or drift. Only such a line is published."""
 
 
 def join_lines(parts: Sequence[Line]) -> list[Line]:

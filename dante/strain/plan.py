@@ -10,17 +10,17 @@ from dante.strain.files import Selection, Source, StrainFile
 from dante.strain.spans import ALL_TIME, Skip, Span, explain, merge, subtract
 
 SHARD_SECONDS = 4096
-"""GWOSC's files lie on this grid too."""
+"""Shards lie on a GPS grid of this many seconds, as GWOSC's files do."""
 
 
 @dataclass(frozen=True)
 class Shard:
-    """One detector's time in one cell of the GPS grid: the unit of work and of retry."""
+    """A shard is one detector's time in one cell of the GPS grid: the unit of work and of retry."""
 
     ifo: str
     span: Span
     files: tuple[StrainFile, ...]
-    """Every file that the span or its context touches."""
+    """These are all the files that the span or its context touches."""
 
     @property
     def label(self) -> str:
@@ -28,7 +28,7 @@ class Shard:
 
     @property
     def alone(self) -> "Shard":
-        """Without its neighbours' files, which are not worth fetching for a sample of a run."""
+        """Drop the neighbours' files, which are not worth fetching for a sample of a run."""
         return replace(self, files=tuple(f for f in self.files if f.span.overlaps(self.span)))
 
     @property
@@ -44,23 +44,23 @@ class Shard:
 class Plan:
     dataset: str
     restricted: bool
-    """Whether the user asked for only some of the source's time or detectors."""
+    """A plan is restricted if the user asked for only some of the source's time or detectors."""
     files: tuple[StrainFile, ...]
     shards: tuple[Shard, ...]
     skips: dict[str, list[Skip]]
-    """For each detector, the requested time that lies in no shard."""
+    """This lists, for each detector, the requested time that lies in no shard."""
 
     def shards_of(self, ifo: str) -> list[Shard]:
         return [shard for shard in self.shards if shard.ifo == ifo]
 
     def top_rate(self, ifo: str) -> int:
-        """Samples a second at which the detector's fastest strain is analysed."""
+        """Give the sample rate (Hz) at which the detector's fastest strain is analysed."""
         rates = (file.rate for file in self.files if file.ifo == ifo and file.science)
         return min(max(rates), FULL_RATE)
 
     @property
     def detectors(self) -> list[str]:
-        """Those with science time."""
+        """List the detectors that have science time."""
         return sorted({shard.ifo for shard in self.shards})
 
 
@@ -95,13 +95,13 @@ def make_plan(
 
 
 def spread(shards: Sequence[Shard]) -> list[Shard]:
-    """In an order whose first few, however many, lie evenly over all."""
+    """Order the shards so that the first few, however many are taken, lie evenly over all."""
     golden_ratio = (1 + 5**0.5) / 2
     return [shards[n] for n in sorted(range(len(shards)), key=lambda n: n * golden_ratio % 1)]
 
 
 def dataset_name(source_name: str, selection: Selection) -> str:
-    """A restricted run is a dataset of its own, such as `O4a-L1-from1368195072`."""
+    """Name the dataset. A restricted run has its own, such as `O4a-L1-from1368195072`."""
     parts = [source_name, *sorted(set(selection.detectors))]
     for word, edge, open_edge in zip(("from", "to"), selection.span, ALL_TIME, strict=True):
         if edge != open_edge:
@@ -110,7 +110,7 @@ def dataset_name(source_name: str, selection: Selection) -> str:
 
 
 def _requested_span(files: Sequence[StrainFile], span: Span) -> Span:
-    """`span`, with an open end closed where the files end."""
+    """Close each open end of `span` where the files end."""
     return Span(
         min(file.span.start for file in files) if span.start == ALL_TIME.start else span.start,
         max(file.span.end for file in files) if span.end == ALL_TIME.end else span.end,

@@ -10,19 +10,19 @@ from numpy.typing import NDArray
 
 
 class Span(NamedTuple):
-    """The half-open interval [start, end), in seconds."""
+    """A span is the half-open interval [start, end), in seconds."""
 
     start: float
     end: float
 
     @property
     def duration(self) -> float:
-        """Seconds; zero for the intersection of spans that do not meet."""
+        """Give the length in seconds. The intersection of spans that do not meet has none."""
         return max(self.end - self.start, 0.0)
 
     @property
     def whole_seconds(self) -> "Span":
-        """The part from its first whole GPS second to its last."""
+        """Give the part of the span from its first whole GPS second to its last."""
         return Span(float(math.ceil(self.start)), float(math.floor(self.end)))
 
     def padded(self, seconds: float) -> "Span":
@@ -41,14 +41,14 @@ class Span(NamedTuple):
         return self.start <= other.start and other.end <= self.end
 
     def cells(self, length: float) -> list["Span"]:
-        """The whole cells that this span touches, of the grid of multiples of `length`."""
+        """List the whole cells that the span touches, on the grid of multiples of `length`."""
         if not self.duration:
             return []
         numbers = range(math.floor(self.start / length), math.ceil(self.end / length))
         return [Span(float(n * length), float((n + 1) * length)) for n in numbers]
 
     def split(self, length: float) -> list["Span"]:
-        """This span, cut at each multiple of `length`."""
+        """Cut the span at each multiple of `length`."""
         return [cell & self for cell in self.cells(length)]
 
 
@@ -56,14 +56,14 @@ ALL_TIME = Span(0.0, 1e10)
 
 
 class Skip(NamedTuple):
-    """Time that is not analysed, and why."""
+    """A skip is time that is not analysed, with the reason."""
 
     span: Span
     reason: str
 
 
 def merge(spans: Iterable[Span]) -> list[Span]:
-    """The union, as sorted spans that do not touch."""
+    """Give the union of `spans`, as sorted spans that do not touch."""
     merged: list[Span] = []
     for span in sorted(span for span in spans if span.duration):
         if merged and span.start <= merged[-1].end:
@@ -79,7 +79,7 @@ def hull(spans: Sequence[Span]) -> Span:
 
 
 def subtract(span: Span, holes: Iterable[Span]) -> list[Span]:
-    """What `holes` leave of `span`."""
+    """Give the parts of `span` that `holes` leave."""
     inside = merge(hole & span for hole in holes)
     edges = [span.start, *(edge for hole in inside for edge in hole), span.end]
     pieces = map(Span, edges[::2], edges[1::2])
@@ -87,7 +87,7 @@ def subtract(span: Span, holes: Iterable[Span]) -> list[Span]:
 
 
 def subtract_merged(span: Span, holes: Sequence[Span]) -> list[Span]:
-    """As `subtract`, but without visiting all of `holes`, which are sorted and disjoint."""
+    """Give the parts of `span` that sorted, disjoint `holes` leave, without visiting them all."""
     first = bisect_right(holes, span.start, key=lambda hole: hole.end)
     last = bisect_left(holes, span.end, key=lambda hole: hole.start)
     return subtract(span, holes[first:last])
@@ -112,7 +112,7 @@ def explain(gaps: Iterable[Span], causes: Iterable[Skip]) -> list[Skip]:
 def runs(
     mask: NDArray[np.bool_], start: float, step: float, shortest: int = 1, bridged: int = 0
 ) -> list[Span]:
-    """The runs of at least `shortest` true values, where value i covers [i, i + 1) steps.
+    """Find the runs of at least `shortest` true values, where value i covers [i, i + 1) steps.
 
     Of these, runs that are at most `bridged` values apart are given as one.
     """

@@ -21,7 +21,10 @@ NOT_FLAT = "expect_strain_not_flat"
 
 
 def find_faults(samples: NDArray[np.float64], rate: int) -> list[Skip]:
-    """In samples, not seconds. Even a single zero is a fault: it would be a loud click."""
+    """Find NaNs, zeros and stuck values, as spans that count samples and not seconds.
+
+    Even a single zero is a fault, because it would be a loud click.
+    """
 
     def spans(mask: NDArray[np.bool_], shortest: int = 1) -> list[Span]:
         # Bridging a second loses nothing that could be analysed, and bounds the count.
@@ -38,13 +41,13 @@ def find_faults(samples: NDArray[np.float64], rate: int) -> list[Skip]:
 
 @dataclass(frozen=True)
 class Stretch:
-    """Evenly spaced strain from GPS time `start`, at `rate` samples a second."""
+    """A stretch is evenly spaced strain from GPS time `start`, at `rate` samples a second."""
 
     start: float
     rate: int
     samples: NDArray[np.float64]
     valid: Band = ALL_FREQUENCIES
-    """The band in which the detector was calibrated."""
+    """The detector was calibrated in this band."""
 
     @property
     def span(self) -> Span:
@@ -54,11 +57,11 @@ class Stretch:
         return round(time * self.rate) - round(self.start * self.rate)
 
     def time(self, index: float) -> float:
-        """Counted from GPS zero, so that a sample's time rounds the same in every stretch."""
+        """Give a sample's GPS time, counted from zero so that it rounds alike in every stretch."""
         return (round(self.start * self.rate) + index) / self.rate
 
     def crop(self, span: Span) -> "Stretch":
-        """The part inside `span`, sharing this stretch's memory."""
+        """Give the part inside `span`, which shares this stretch's memory."""
         first, last = (max(self.index(edge), 0) for edge in span)
         return replace(self, start=self.time(first), samples=self.samples[first:last])
 
@@ -68,7 +71,7 @@ class Stretch:
 
 @dataclass(frozen=True)
 class Strain:
-    """One detector's good stretches, in order, and the known causes of the gaps between them.
+    """Holds one detector's good stretches, in order, and the known causes of the gaps.
 
     Stretches overlap only where files of different rates do.
     """

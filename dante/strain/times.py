@@ -7,7 +7,7 @@ from dante.strain.spans import ALL_TIME
 
 
 def parse_time(text: str) -> float:
-    """GPS seconds from GPS seconds, or from a date and time such as `2023-05-24 15:00` (UTC)."""
+    """Parse GPS seconds, or a UTC date and time such as `2023-05-24 15:00`, to GPS seconds."""
     try:
         time = float(text)
     except ValueError:

@@ -10,11 +10,11 @@ from dante.strain.spans import Span, subtract
 from dante.strain.stretches import Stretch
 
 SHORTEST_STRETCH = 8
-"""Seconds. Less gives no usable spectrum."""
+"""A stretch of fewer seconds gives no usable spectrum."""
 
 
 class Window(NamedTuple):
-    """Time that was analysed or, if there is a `reason`, skipped."""
+    """A window is time that was analysed or, if there is a `reason`, skipped."""
 
     span: Span
     reason: str | None
@@ -24,7 +24,7 @@ class Window(NamedTuple):
     whitened_rms: float | None = None
     reference_p_value: float | None = None
     fstart: float | None = None
-    """The lowest frequency that was analysed, in hertz."""
+    """The analysed band begins at this frequency, in hertz."""
     fend: float | None = None
 
     @property
@@ -34,13 +34,13 @@ class Window(NamedTuple):
 
 @dataclass(frozen=True)
 class Block:
-    """Consecutive windows of one stretch that share a spectrum and row medians."""
+    """A block is consecutive windows of one stretch that share a spectrum and row medians."""
 
     stretch: Stretch
     windows: tuple[Span, ...]
-    """The time to analyse: each a cell of the window grid, or part of one."""
+    """Each span to analyse is a cell of the window grid, or part of one."""
     context: Span
-    """The time from which the noise is estimated; it includes the windows."""
+    """The noise is estimated from this time, which includes the windows."""
 
 
 def plan_blocks(stretches: Iterable[Stretch], span: Span, scan: ScanSettings) -> list[Block]:

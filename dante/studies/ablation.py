@@ -19,7 +19,7 @@ NOISE = Injection("none", 0.0)
 def ablation(
     sample: Sample, shapes: Sequence[str], snrs: Sequence[float], count: int
 ) -> tuple[dict[str, pl.DataFrame], Figure]:
-    """Rows of the shape `none` show what each threshold passes without an injection."""
+    """Tabulate and plot recall by k. The shape `none` shows what passes without an injection."""
     injections = [Injection(shape, snr) for shape in shapes for snr in snrs]
     batches = {NOISE: sample.scores(count)} | {i: sample.scores(count, i) for i in injections}
     rows = sweep(sample.scorer.background, batches)
@@ -43,7 +43,7 @@ def ablation(
 
 
 def sweep(quiet: Background, batches: dict[Injection, Batch]) -> Iterator[dict[str, Any]]:
-    """For each k, against the threshold that the `quiet` windows give at that k."""
+    """Yield each batch's recall at each k, against the `quiet` windows' threshold at that k."""
     live = next(iter(batches.values())).live
     patches = int(live.sum())
     for k in [*(k for k in KS if k < patches), patches]:

@@ -48,7 +48,7 @@ def asymmetry(
 
 
 def compare(own: Count, other: Count) -> dict[str, Any]:
-    """The ratio of two rates. Given their sum, a count is binomial, with the odds of the hours."""
+    """Test the ratio of two rates. Given their sum, a count is binomial, with the hours as odds."""
     burstiness = max(own.burstiness, other.burstiness)
     here, there = own.events / burstiness, other.events / burstiness
     low, high = ratio_interval(own, other, SIGNIFICANCE)
@@ -68,7 +68,7 @@ def compare(own: Count, other: Count) -> dict[str, Any]:
 
 
 def _two_sided(here: float, there: float, expected: float) -> float:
-    """Twice the smaller tail of a binomial, whose counts need not be whole."""
+    """Give twice the smaller tail of a binomial, whose counts need not be whole."""
     as_many = betainc(here, there + 1, expected) if here else 1.0
     as_few = betainc(there, here + 1, 1 - expected) if there else 1.0
     return float(min(2 * as_many, 2 * as_few, 1))

@@ -25,7 +25,7 @@ from dante.studies.testbed import SIMULATED_SPAN
 
 BACKGROUND = "background"
 LENIENT_RATE = 0.49
-"""Of false alarms, at which noise makes events enough to compare with."""
+"""At this rate of false alarms, noise makes enough events to compare with."""
 MOST_MEMBERS = 300
 FAMILIES_SHOWN = 12
 
@@ -64,7 +64,7 @@ def diffusivity(
 
 
 def noise_descriptors(release: Release, encoder: Encoder, windows: int, seed: int) -> Descriptors:
-    """Of the events that the release's scan makes of simulated noise, given a low threshold."""
+    """Describe the events that the release's scan finds in simulated noise at a low threshold."""
     profile, ifo = release.profile, min(release.thresholds)
     calibration = release.calibration(ifo)
     scanner = Scanner(ifo, profile, encoder, calibration)

@@ -21,17 +21,17 @@ DEVIATIONS = 2.5
 DYNAMIC_RATE = float(stats.norm.sf(DEVIATIONS))
 RATES = (0.1, 0.05, 0.01, DYNAMIC_RATE, 1e-3, 5e-4, 1e-4, 5e-5)
 FEWEST_ABOVE = 3
-"""Windows above an empirical threshold. A rate that leaves fewer is not resolved."""
+"""An empirical threshold needs this many windows above it, or its rate is not resolved."""
 TAIL_SHARE = 0.05
 FEWEST_IN_TAIL = 20
 STRETCHES = 8
 FEWEST_IN_STRETCH = 10
-"""Of fewer, hardly one could lie 2.5 deviations above their mean."""
+"""Among fewer windows, hardly one could lie 2.5 deviations above their mean."""
 
 
 @dataclass(frozen=True)
 class TailFit:
-    """A frozen scipy `law`, cut to the range from `start` to 1 and scaled to a total of one."""
+    """A fit is a frozen scipy `law`, cut to the range from `start` to 1 and normalised there."""
 
     law: Any
     start: float
@@ -45,7 +45,7 @@ class TailFit:
         return total if np.isfinite(total) else -np.inf
 
     def aic(self, tail: Values) -> float:
-        """Akaike's criterion, which charges for each parameter; the lower is the better."""
+        """Give Akaike's criterion, which charges for each parameter. Lower is better."""
         return 2 * (len(self.law.args) - self.log_likelihood(tail))
 
     @property
@@ -54,7 +54,7 @@ class TailFit:
 
 
 def fit_tails(values: Values, start: float) -> dict[str, TailFit]:
-    """The likeliest GEV and Beta for the `values` above `start`."""
+    """Fit a GEV and a Beta law to the `values` above `start`, by maximum likelihood."""
     mean, deviation, tail = values.mean(), values.std(), values[values > start]
     size = max(mean * (1 - mean) / deviation**2 - 1, 1)
     # At zero, each law has about the mean and the deviation of all values.
@@ -142,7 +142,10 @@ def moments(scores: Values) -> dict[str, float]:
 
 
 def operating_points(scores: Values) -> pl.DataFrame:
-    """Each half of `scores` is judged by the other's threshold; the two thresholds are averaged."""
+    """Measure false alarms in each half of `scores` by the other's threshold.
+
+    The table gives the mean of the two thresholds.
+    """
     halves = np.array_split(scores, 2)
     rules = {("dynamic", DYNAMIC_RATE): [dynamic_threshold(half) for half in halves]}
     for rate in RATES:
@@ -156,7 +159,7 @@ def operating_points(scores: Values) -> pl.DataFrame:
 
 
 def stretches(starts: Values, scores: Values) -> pl.DataFrame:
-    """Equal parts of windows that are in order of time, each with its own dynamic threshold."""
+    """Cut windows, in order of time, into equal parts, and give each its dynamic threshold."""
     return pl.DataFrame(
         {
             "start": int(times[0]),

@@ -15,10 +15,10 @@ from dante.studies.thresholds import OperatingPoint, operating_point, require_ba
 
 SETS = {"all": ALL_SHAPES, "benchmark": SHAPES}
 USUAL_POINTS = 5
-"""On a curve; it only sizes the progress bar."""
+"""A curve usually has this many points. The number only sizes the progress bar."""
 
 Curves = dict[str, dict[float, int]]
-"""Injections found, by shape and SNR."""
+"""Curves count the injections that were found, by shape and SNR."""
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,11 @@ class Challenge:
     profiles: Mapping[str, Profile]
     shapes: Sequence[str]
     injections: int
-    """At each point of a curve."""
+    """Each point of a curve has this many injections."""
     false_alarms: float
-    """The share of quiet cells of 32 s in which each search is to raise an alarm."""
+    """Each search is to raise an alarm in this share of the quiet cells of 32 s."""
     background: int
-    """Quiet cells for a threshold; as many again are held out."""
+    """A threshold is set on this many quiet cells, and as many again are held out."""
 
     def __post_init__(self) -> None:
         if not 0 < self.false_alarms < 0.5:
@@ -48,7 +48,7 @@ class Outcome:
 
 
 def choose_shapes(names: Sequence[str]) -> list[str]:
-    """The shapes that these names of shapes and of sets stand for, in any letter case."""
+    """List the shapes that these names of shapes and of sets stand for, in any letter case."""
     known = {shape.lower(): [shape] for shape in ALL_SHAPES} | {n: [*s] for n, s in SETS.items()}
     if unknown := [name for name in names if name.lower() not in known]:
         raise DanteError(f"{unknown[0]}: none of the shapes {', '.join([*SETS, *ALL_SHAPES])}")
@@ -56,7 +56,7 @@ def choose_shapes(names: Sequence[str]) -> list[str]:
 
 
 def run_challenge(bench: Bench, challenge: Challenge) -> dict[str, Outcome]:
-    """By search: the profiles, and then the loudest tile."""
+    """Run the challenge for each profile and then for the loudest tile; give outcomes by name."""
     # Whole sets are laid out, so that an injection stays put whichever shapes are asked for.
     visits = [
         visit
@@ -89,7 +89,7 @@ def _climb(
     challenge: Challenge,
     advance: Callable[[float], None],
 ) -> Curves:
-    """Each round measures one more point of every curve that needs one."""
+    """Measure the curves of recall, adding in each round a point to every curve that needs one."""
     curves: Curves = {shape: {} for shape in challenge.shapes}
 
     def wanted(shape: str) -> float | None:

@@ -15,7 +15,7 @@ from dante.studies.recall import LADDER, geometric_mean, snr50
 from dante.studies.thresholds import FEWEST_ALARMS
 
 MEAN = "geometric mean"
-"""Over the benchmark set."""
+"""The row of this name averages SNR50 over the benchmark set."""
 
 
 def report_challenge(out: Path, challenge: Challenge, outcomes: Mapping[str, Outcome]) -> None:

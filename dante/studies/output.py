@@ -15,7 +15,7 @@ PANEL_INCHES = (4.4, 3.2)
 
 
 def panels(count: int = 1, columns: int = 3) -> tuple[Figure, list[Axes]]:
-    """A figure with `count` panels, in rows of at most `columns`."""
+    """Make a figure with `count` panels, in rows of at most `columns`."""
     columns = min(columns, count)
     rows = -(-count // columns)
     size = (PANEL_INCHES[0] * columns, PANEL_INCHES[1] * rows)

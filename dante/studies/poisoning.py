@@ -22,7 +22,10 @@ SHARES = (0.0, 1e-4, 1e-3, 0.01, 0.02, 0.05, 0.1)
 def poisoning(
     sample: Sample, poison: Injection, fresh: Injection, count: int, windows: int
 ) -> tuple[dict[str, pl.DataFrame], Figure]:
-    """`count` injections of each kind; each index has its threshold from `windows` quiet ones."""
+    """Tabulate and plot the recall of `fresh` injections by the share of `poison` in the index.
+
+    Each kind is injected `count` times, and each index has its threshold from `windows` quiet ones.
+    """
     settings, blocks = sample.profile.calibration, sample.blocks()
     if windows * settings.false_alarm_rate < 1:
         raise DanteError(f"--windows must be at least {math.ceil(1 / settings.false_alarm_rate)}")
@@ -48,7 +51,7 @@ def poisoning(
             advance(1)
 
     def scores(batches: Iterator[Encoded]) -> tuple[Tensor, Tensor]:
-        """[index, window, row, column], and the live patches."""
+        """Give patch scores as [index, window, row, column], and the mask of live patches."""
         maps = []
         for batch in batches:
             maps.append(torch.stack([batch.embedded.scores(index) for index in indexes]))
@@ -67,7 +70,7 @@ def poisoning(
 
 
 def contaminate(clean: Tensor, glitches: Tensor, count: int, seed: int) -> Tensor:
-    """`clean` with `count` of its tokens replaced by some of `glitches`; all [..., feature].
+    """Replace `count` tokens of `clean` by tokens of `glitches`. Both are [..., feature].
 
     That is a random sample of the tokens of a far larger set of windows, so a hundred windows can
     stand for a share that is less than one of them. A larger count includes a smaller one's tokens.

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from dante.shares import Share
 
 LADDER = (4, 5, 6.3, 8, 10, 12.5, 16, 20, 25, 32, 40, 50, 70, 100, 140, 200, 280, 400)
-"""Optimal SNRs."""
+"""Recall is measured only at these optimal SNRs."""
 FIRST = LADDER.index(16)
 TOP = len(LADDER) - 1
 
 
 def next_snr(recalls: Mapping[float, float]) -> float | None:
-    """The SNR to measure after those in `recalls`, or None when the curve is drawn.
+    """Choose the SNR to measure after those in `recalls`, or None when the curve is complete.
 
     After the top, strides grow until a half is bracketed, and then bisect. The neighbours of
     the bracket follow, unless recall is already near 0 or 1.
@@ -35,7 +35,7 @@ def next_snr(recalls: Mapping[float, float]) -> float | None:
 
 
 def half_point(recalls: Mapping[float, float]) -> float | None:
-    """Where recall first reaches a half, in log SNR between two measured points, or None."""
+    """Interpolate in log SNR where recall first reaches a half; give None if that is unmeasured."""
     points = sorted(recalls.items())
     if points[0][1] >= 0.5:
         return None
@@ -53,7 +53,7 @@ class Snr50(NamedTuple):
 
 
 def snr50(curve: Mapping[float, Share]) -> Snr50:
-    """From recall by SNR. The interval ends where the bounds of recall pass a half."""
+    """Find SNR50 from recall by SNR. Its interval ends where the bounds of recall pass a half."""
     value, high, low = (half_point({snr: s[n] for snr, s in curve.items()}) for n in range(3))
     if value is not None:
         return Snr50(value, low, high)
@@ -63,7 +63,7 @@ def snr50(curve: Mapping[float, Share]) -> Snr50:
 
 
 def geometric_mean(shapes: list[Snr50]) -> Snr50:
-    """With an interval for independent shapes. Empty unless each has a value."""
+    """Average SNR50 geometrically over independent shapes; give no value unless each has one."""
     values = [shape.snr50 for shape in shapes if shape.snr50]
     if len(values) < len(shapes):
         return Snr50(None, None, None, f"no SNR50 for {len(shapes) - len(values)} of the shapes")

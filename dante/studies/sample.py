@@ -1,4 +1,4 @@
-"""Whole windows of a study's testbed, as tokens or as patch scores, with or without injections."""
+"""Whole windows of a study's strain, as tokens or as patch scores, with or without injections."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ from dante.strain.windows import Block
 from dante.studies.testbed import Testbed
 
 SECONDS_APART = 64
-"""Between injections. Closer ones would show in the spectrum and in the rows' medians."""
+"""Injections are this many seconds apart, or they would bias the spectrum and the row medians."""
 
 
 class Injection(NamedTuple):
@@ -36,19 +36,19 @@ class Encoded(NamedTuple):
     spans: list[Span]
     embedded: Embedded
     live: Tensor
-    """The patches that count: [row, column]."""
+    """Only the patches that this mask marks are scored: [row, column]."""
 
 
 class Batch(NamedTuple):
     spans: list[Span]
     values: Tensor
-    """Patch scores: [window, row, column]."""
+    """The values are patch scores: [window, row, column]."""
     live: Tensor
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Of the testbed's first detector."""
+    """Draws windows from the testbed's first detector."""
 
     testbed: Testbed
     profile: Profile
@@ -64,7 +64,7 @@ class Sample:
             return self.testbed.scanner(self.profile, self.ifo, self.encoder).scorer
 
     def blocks(self) -> Iterator[Block]:
-        """From all over the testbed, but none that its index or its threshold was made from."""
+        """Yield blocks from all of the testbed's time, except those that it calibrates on."""
         used = {shard.span for shard in self.testbed.calibration_shards(self.ifo)}
         fresh = [s for s in self.testbed.shards if s.ifo == self.ifo and s.span not in used]
         for shard in spread(fresh):
@@ -73,7 +73,7 @@ class Sample:
     def scores(
         self, count: int, injection: Injection | None = None, scorer: Scorer | None = None
     ) -> Batch:
-        """Patch scores of the first `count` windows, or of as many as the testbed has."""
+        """Score the patches of the first `count` windows, or of all if there are fewer."""
         scorer = scorer or self.scorer
         spans, maps = [], []
         for batch in self.tokens(self.blocks(), count, injection):
@@ -91,7 +91,7 @@ class Sample:
         *,
         quiet: bool = False,
     ) -> Iterator[Encoded]:
-        """Up to `count` windows of the next `blocks`; if `quiet`, only of the quiet ones."""
+        """Encode up to `count` windows of the next `blocks`, and only quiet ones if `quiet`."""
         scan = self.profile.scan
         name = f"{injection.shape} at SNR {injection.snr:g}" if injection else "Noise"
         with progress.stage(name, count) as advance:
@@ -114,7 +114,7 @@ class Sample:
                     yield Encoded(spans, embedded, rendered.live[rows[0]])
 
     def _injected(self, block: Block, rows: list[int], injection: Injection) -> Block:
-        """With a waveform, newly drawn, in the middle half of each of those windows."""
+        """Inject a newly drawn waveform into the middle half of each of the windows `rows`."""
         scan, testbed = self.profile.scan, self.testbed
         random = np.random.default_rng([testbed.seed, int(block.windows[0].start)])
         times = [block.windows[n].start + scan.window * random.uniform(0.25, 0.75) for n in rows]

@@ -1,4 +1,4 @@
-"""The quiet time of a testbed, and where each injection of the mock data challenge goes."""
+"""The quiet time in a study's strain, and where each injection of the mock data challenge goes."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, cycle, groupby, islice, product
@@ -19,30 +19,30 @@ from dante.strain.spans import Span, merge
 from dante.studies.testbed import Testbed
 
 OCTAVES = 12.5 * 2.0 ** np.arange(7)
-"""Hertz: the lower edges of bands that reach 1,600 Hz."""
+"""Octave bands begin at these frequencies (Hz), and the last reaches 1,600 Hz."""
 LONGEST_BOX = 4
-"""Seconds."""
+"""A box lasts at most this many seconds."""
 QUIET_LIMIT = 20.0
-"""Of `box_excess`. A blip reaches it at about SNR 8, and Gaussian noise seldom does."""
+"""A quiet cell's `box_excess` is lower. A blip of SNR 8 reaches it, and Gaussian noise seldom."""
 SURVEYED_SCENES = 50
 
 
 class Scene(NamedTuple):
-    """The quiet cells of one shard in one cell of the scene grid."""
+    """A scene is the quiet cells of one shard in one cell of the scene grid."""
 
     shard: Shard
     cells: tuple[Span, ...]
 
 
 class Visit(NamedTuple):
-    """Injections that are made together, each of another shape; their SNR is still to be set."""
+    """A visit is injections of different shapes that are made together, with SNR still unset."""
 
     scene: Scene
     glitches: list[Glitch]
 
 
 def box_excess(white: NDArray[np.floating]) -> float:
-    """Minus the log of the least chance of the power in any box of one octave and up to 4 s.
+    """Give minus the log of the least p-value of the power in any box of an octave and up to 4 s.
 
     This takes whitened samples at the full rate, and shares no Q tile or image with a search.
     """
@@ -59,7 +59,7 @@ def box_excess(white: NDArray[np.floating]) -> float:
 
 
 def quiet_scenes(testbed: Testbed, quiet_cells: Callable[[Shard], list[Span]]) -> Iterator[Scene]:
-    """Spread over all time, however few are taken, and never where a calibration may read."""
+    """Yield scenes spread over all time, however few are taken, and outside calibration time."""
     reserved = {shard for ifo in testbed.detectors for shard in testbed.calibration_shards(ifo)}
     for shard in spread([shard for shard in testbed.shards if shard not in reserved]):
         cells = quiet_cells(shard) if testbed.source else shard.span.cells(CELL)
@@ -68,7 +68,7 @@ def quiet_scenes(testbed: Testbed, quiet_cells: Callable[[Shard], list[Span]]) -
 
 
 def lay_out(scenes: Iterator[Scene], shapes: Sequence[str], trials: int, seed: int) -> list[Visit]:
-    """`trials` injections of each shape, at random times. More trials move none of the earlier.
+    """Place `trials` injections of each shape at random times. More trials move no earlier one.
 
     A small source's scenes are visited again and again. Injections cross the ends of cells
     as often as chance has it, unless no two quiet cells touch.

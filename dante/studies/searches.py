@@ -23,12 +23,12 @@ from dante.studies.scenes import QUIET_LIMIT, box_excess
 from dante.studies.testbed import Testbed
 
 Search = Profile | None
-"""None is the loudest tile."""
+"""A search is a profile, or None for the search by the loudest tile."""
 LOUDEST_TILE = "loudest tile"
 
 
 class Journal:
-    """Each `add` is one line, so that a kill loses no more than the line being written."""
+    """Keeps scores in a file, one line for each `add`, so that a kill loses at most that line."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -46,7 +46,7 @@ class Journal:
 
 
 class Probe(NamedTuple):
-    """A question to a search: what is the highest score of the windows that overlap `span`?"""
+    """A probe asks a search for the highest score of the windows that overlap `span`."""
 
     span: Span
     glitch: Glitch | None = None
@@ -65,7 +65,10 @@ class Bench:
         return self._scanners(profile, ifo, self.encoder)
 
     def scores(self, search: Search, shard: Shard, probes: Sequence[Probe]) -> list[float]:
-        """The probes' glitches are injected together. The default also answers for the tile."""
+        """Answer the probes, whose glitches are injected together.
+
+        A run of the default profile also records the answers of the loudest tile.
+        """
         known = self.journal.values
         if missing := [p for p in probes if self._key(search, shard, p) not in known]:
             self.journal.add(
@@ -79,7 +82,7 @@ class Bench:
         return [known[self._key(search, shard, probe)] for probe in probes]
 
     def quiet_cells(self, shard: Shard) -> list[Span]:
-        """The whole cells that were analysed, and in which `box_excess` finds nothing."""
+        """List the whole cells that were analysed, and in which `box_excess` finds nothing."""
         scan = DEFAULT.scan
         margin = round((scan.padding - 0.5) * FULL_RATE)  # a glitch just outside is felt too
         prefix = value_hash(SCAN_VERSION, "box excess", scan, self.testbed.key(shard))[:24]

@@ -1,4 +1,4 @@
-"""Whether the tail of the patch scores differs between two testbeds, by the first one's index."""
+"""Whether the tail of the patch scores differs between two sets of strain, on the first's index."""
 
 from dataclasses import dataclass
 
@@ -16,17 +16,17 @@ from dante.studies.testbed import Testbed
 
 QUANTILES = np.array([0.5, 0.75, 0.9, 0.95, 0.98, 0.99, 0.995, 0.998])
 FEWEST_ABOVE = 5
-"""Patches above a quantile that is reported."""
+"""A quantile is reported only if this many patches lie above it."""
 FEWEST_WINDOWS = 10
 RESAMPLES = 400
 
 Patches = NDArray[np.float32]
-"""Scores: [window, patch]."""
+"""Patch scores are laid out as [window, patch]."""
 
 
 @dataclass(frozen=True)
 class RestlessGround(Testbed):
-    """Other simulated noise, with lines and a drifting spectrum."""
+    """This testbed simulates other noise, with lines and a drifting spectrum."""
 
     def noise(self, ifo: str) -> Noise:
         return restless_noise(super().noise(ifo).seed + 1)
@@ -58,7 +58,7 @@ def tails(first: Sample, second: Sample, windows: int) -> tuple[dict[str, pl.Dat
 
 
 def compare(first: Patches, second: Patches, *, seed: int) -> pl.DataFrame:
-    """Quantiles, and a 95% interval for their shift. A window's patches are resampled together."""
+    """Give quantiles and their shift, with a 95% interval from resampling whole windows."""
     random = np.random.default_rng(seed)
     levels = QUANTILES[(1 - QUANTILES) * min(first.size, second.size) >= FEWEST_ABOVE]
 

@@ -27,30 +27,30 @@ from dante.strain.windows import SHORTEST_STRETCH, Block, plan_blocks
 
 SIMULATED_DETECTORS = ("H1", "L1")
 SIMULATED_SPAN = Span(0, 2**22).shifted(5 * 2**28)
-"""48 days, far from the noise of the Gaussian reference."""
+"""These 48 days lie far from the noise of the Gaussian reference."""
 SIMULATED_SHARD_SECONDS = 256
 NATIVE_SECONDS = DEFAULT.calibration.fewest_windows * DEFAULT.scan.window
 REAL_SHARE = 0.43
-"""Of the sample rate: 440 Hz at 1,024 Hz. Higher, strain shows its anti-aliasing filter."""
+"""Above this share of the sample rate (440 Hz at 1,024 Hz), strain shows its anti-aliasing."""
 SPOILED_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
 class Testbed:
-    """Without `source`, noise that is simulated as it is read: more than any study needs.
+    """A testbed reads `source` or, without one, simulates as much noise as a study asks for.
 
     All strain is at the full rate: what slower strain lacks is filled with Gaussian noise.
     """
 
     store: Store
-    """Keeps calibrations, downloads and finished work."""
+    """The store keeps calibrations, downloads and finished work."""
     seed: int = 0
     source: Source | None = None
     selection: Selection = field(default_factory=Selection)
 
     @cached_property
     def shards(self) -> list[Shard]:
-        """In order of time, the detectors mixed."""
+        """List the shards of all detectors together, in order of time."""
         if self.source:
             plan = make_plan(self.source, self.selection, DEFAULT.scan)
             return sorted((shard.alone for shard in plan.shards), key=lambda shard: shard.span)
@@ -63,16 +63,16 @@ class Testbed:
         return sorted({shard.ifo for shard in self.shards})
 
     def noise(self, ifo: str) -> Noise:
-        """The detector's simulated noise, which also fills the band of a slow source."""
+        """Give the detector's simulated noise, which also fills the band of a slow source."""
         return Noise(int(value_hash(self.seed, ifo)[:8], 16))
 
     def key(self, shard: Shard) -> str:
-        """A hash of all that the shard's strain depends on."""
+        """Hash all that the shard's strain depends on."""
         files = [(file.checksum, file.span, file.vetoes) for file in shard.files]
         return value_hash(self.noise(shard.ifo), shard.span, files)
 
     def stretches(self, shard: Shard, scan: ScanSettings) -> list[Stretch]:
-        """The shard's good strain, with as much around it as `scan` needs."""
+        """Read the shard's good strain, with as much around it as `scan` needs."""
         noise = self.noise(shard.ifo)
         if not self.source:
             contexts = shard.span.cells(scan.context)
@@ -85,18 +85,18 @@ class Testbed:
         return plan_blocks(self.stretches(shard, scan), shard.span, scan)
 
     def blocks(self, profile: Profile, ifo: str | None = None) -> Iterator[tuple[str, Block]]:
-        """Detector and block, in order of time; strain is read only as far as this is followed."""
+        """Yield each block with its detector, in order of time, reading strain only as needed."""
         for shard in self.shards:
             if ifo in (None, shard.ifo):
                 yield from ((shard.ifo, block) for block in self.shard_blocks(shard, profile.scan))
 
     def calibration_shards(self, ifo: str) -> list[Shard]:
-        """Every second shard, if these are enough for an index and a threshold; otherwise none."""
+        """List every second shard, or none if these are too few for an index and a threshold."""
         shards = [shard for shard in self.shards if shard.ifo == ifo][1::2]
         return shards if sum(shard.science_seconds for shard in shards) >= NATIVE_SECONDS else []
 
     def calibration(self, profile: Profile, ifo: str, encoder: Encoder) -> Calibration:
-        """From `calibration_shards`, or else the Gaussian reference. It is made only once."""
+        """Calibrate once on `calibration_shards`, or else take the Gaussian reference."""
         shards = spread(self.calibration_shards(ifo))
 
         def write(folder: Path) -> None:
@@ -114,7 +114,10 @@ class Testbed:
 
 
 def fill_band(stretch: Stretch, noise: Noise) -> Stretch:
-    """`noise` is scaled to meet the strain's spectrum. The filter costs 0.25 s at each end."""
+    """Bring slow strain to the full rate, with Gaussian noise in the band that it lacks.
+
+    `noise` is scaled to meet the strain's spectrum. The filter costs 0.25 s at each end.
+    """
     if stretch.rate == FULL_RATE:
         return stretch
     seam = REAL_SHARE * stretch.rate

@@ -18,11 +18,11 @@ from dante.studies.scenes import quiet_scenes
 from dante.studies.searches import Bench, Probe, Search
 
 FEWEST_ALARMS = 5
-"""With fewer expected, a threshold and its measured rate are rough."""
+"""If fewer false alarms are expected, a threshold and its measured rate are rough."""
 
 
 class OperatingPoint(NamedTuple):
-    """Sizes count cells of 32 s, and rates are shares of them."""
+    """Holds a threshold and its false alarms. Sizes count cells of 32 s, and rates are shares."""
 
     threshold: float
     background: int
@@ -34,7 +34,7 @@ class OperatingPoint(NamedTuple):
 def operating_point(
     bench: Bench, name: str, search: Search, rate: float, size: int
 ) -> OperatingPoint:
-    """From the Gaussian reference if that will do, or else from `size` quiet cells."""
+    """Set a threshold from the Gaussian reference if that will do, or from `size` quiet cells."""
     if search and not bench.testbed.source and (stored := _stored(bench, search, rate)):
         return stored
     scenes, cells = [], 0
@@ -73,7 +73,7 @@ def split(
 
 
 def cross_validated(groups: Sequence[Sequence[float]], rate: float) -> OperatingPoint:
-    """The threshold of all scores. For the rate, each group meets that of all the others."""
+    """Set a threshold on all scores, and measure its rate on each group with the others' one."""
     scores = list(chain(*groups))
     if len(groups) == 1:
         return OperatingPoint(empirical_threshold(scores, rate), len(scores), 0, None, "nominal")
@@ -88,12 +88,12 @@ def cross_validated(groups: Sequence[Sequence[float]], rate: float) -> Operating
 
 
 def empirical_threshold(scores: ArrayLike, rate: float) -> float:
-    """By this rule of interpolation, a new score passes with the chance `rate`."""
+    """Give the level that a new score passes with the chance `rate`, using Weibull's ranks."""
     return float(np.quantile(np.asarray(scores), 1 - rate, method="weibull"))
 
 
 def _stored(bench: Bench, profile: Profile, rate: float) -> OperatingPoint | None:
-    """The reference's own threshold at its own rate; at another, halves of its background."""
+    """Take the reference's threshold at its own rate, and split its background for another."""
     ifo, block = next(bench.testbed.blocks(profile))
     scorer = bench.scanner(profile, ifo).scorer
     made, each = scorer.calibration.threshold, CELL // profile.scan.window

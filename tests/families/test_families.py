@@ -226,7 +226,13 @@ def test_bursts_widen_a_rate_interval():
 
 @pytest.mark.parametrize(
     ("profile", "least", "rate"),
-    [("default", 8, 225), ("2s", 8, 225), ("4s", 8, 225), ("paper", 1896 / 7, 150), ("cls", 360, 75)],
+    [
+        ("default", 8, 225),
+        ("2s", 8, 225),
+        ("4s", 8, 225),
+        ("paper", 1896 / 7, 150),
+        ("cls", 360, 75),
+    ],
 )
 def test_rates_are_compared_above_an_snr_that_the_profile_finds(profile, least, rate):
     before = family_at(np.linspace(1, 8 * 3600 - 1, 200), snr=pl.lit(400.0)), hours(8)
