@@ -101,7 +101,8 @@ def _changes(
             size = np.nanmedian(sizes) if kind == "band" else np.median(np.nanmax(sizes, axis=1))
             spans, band = now.spans[shards], frequencies[bins]
             ratio, hours = math.exp(sign * size), float(np.diff(spans).sum()) / 3600
-            yield kind, band[0] - half_bin, band[-1] + half_bin, ratio, *_hull(spans), hours
+            start, end = float(spans.min()), float(spans.max())
+            yield kind, band[0] - half_bin, band[-1] + half_bin, ratio, start, end, hours
 
 
 _Finding = tuple[str, int, Levels, NDArray[np.bool_]]
@@ -166,7 +167,3 @@ def _runs(bins: NDArray[np.intp], gap: int) -> list[slice]:
     """Find the runs in rising `bins`, bridging up to `gap` missing ones."""
     parts = np.split(bins, np.flatnonzero(np.diff(bins) > gap + 1) + 1)
     return [slice(part[0], part[-1] + 1) for part in parts if len(part)]
-
-
-def _hull(spans: NDArray[np.float64]) -> tuple[float, float]:
-    return float(spans.min()), float(spans.max())

@@ -9,7 +9,7 @@ from dante.profile import FULL_RATE, ScanSettings
 from dante.simulate.glitches import Glitch, inject
 from dante.simulate.noise import Noise
 from dante.simulate.waveforms import Samples
-from dante.strain.spans import Span, subtract
+from dante.strain.spans import Span, hull, subtract
 from dante.strain.stretches import Stretch
 from dante.strain.windows import Block, plan_blocks
 
@@ -54,8 +54,7 @@ def blocks_showing(
     noise: Noise | None = None,
 ) -> Iterator[Block]:
     """Yield the windows that overlap `spans`, as a scan would see them with `glitches` added."""
-    extent = Span(min(spans).start, max(span.end for span in spans)).cells(scan.window)
-    whole = Span(extent[0].start, extent[-1].end)
+    whole = hull(hull(spans).cells(scan.window))
     near = (s.crop(whole.padded(scan.reach)) for s in stretches if s.span.overlaps(whole))
     gap = 0 if scan.rendering == "paper" else CHEAP_GAP
     for block in plan_blocks((inject(s, glitches, noise) for s in near), whole, scan):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from dante.errors import DanteError
 from dante.profile import FULL_RATE, ScanSettings
 from dante.strain.files import Selection, Source, StrainFile
-from dante.strain.spans import ALL_TIME, Skip, Span, explain, merge, subtract
+from dante.strain.spans import ALL_TIME, Skip, Span, explain, hull, merge, subtract
 
 SHARD_SECONDS = 4096
 """Shards lie on a GPS grid of this many seconds, as GWOSC's files do."""
@@ -127,7 +127,7 @@ def _shards(files: Sequence[StrainFile], requested: Span, reach: float, length: 
         # Ending a shard with its own files keeps its key the same when distant files arrive.
         covered = merge(file.span & cell & requested for file in near)
         if covered:
-            span = Span(covered[0].start, covered[-1].end)
+            span = hull(covered)
             touched = tuple(file for file in near if file.span.overlaps(span.padded(reach)))
             shards.append(Shard(near[0].ifo, span, touched))
     return [shard for shard in shards if shard.science]

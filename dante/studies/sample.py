@@ -42,7 +42,7 @@ class Encoded(NamedTuple):
 class Batch(NamedTuple):
     spans: list[Span]
     values: Tensor
-    """The values are patch scores: [window, row, column]."""
+    """Each patch has a score: [window, row, column]."""
     live: Tensor
 
 

@@ -21,7 +21,7 @@ from dante.store.store import Store
 from dante.strain.files import Selection, Source
 from dante.strain.plan import Shard, make_plan, spread
 from dante.strain.quality import audit_limits, cut_bad_windows
-from dante.strain.spans import Span
+from dante.strain.spans import Span, hull
 from dante.strain.stretches import Stretch, read_strain
 from dante.strain.windows import SHORTEST_STRETCH, Block, plan_blocks
 
@@ -75,8 +75,7 @@ class Testbed:
         """Read the shard's good strain, with as much around it as `scan` needs."""
         noise = self.noise(shard.ifo)
         if not self.source:
-            contexts = shard.span.cells(scan.context)
-            return [noise.strain(Span(contexts[0].start, contexts[-1].end).padded(scan.padding))]
+            return [noise.strain(hull(shard.span.cells(scan.context)).padded(scan.padding))]
         strain = read_strain(self.source, shard.files, shard.span.padded(DEFAULT.scan.reach))
         good = cut_bad_windows(strain, DEFAULT.scan.window, audit_limits).stretches
         return [fill_band(s, noise) for s in good if s.span.duration >= SHORTEST_STRETCH]

@@ -33,6 +33,8 @@ from dante.studies.searches import Bench, Probe
 from dante.studies.testbed import Testbed, fill_band
 from dante.studies.thresholds import cross_validated, operating_point, split
 
+Testbed.__test__ = False  # or pytest would collect it by its name
+
 
 def matched_snr(samples, rate, noise):
     """The optimal SNR of added samples against the true spectrum, from 10 Hz."""
