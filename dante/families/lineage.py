@@ -4,41 +4,17 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from dante.annotate.matching import SLACK, best_peaks, peaks_inside
-
-BAND_SLACK = 1.5
-"""The factor by which an earlier peak may lie outside an event's band."""
-
 
 @dataclass(frozen=True)
 class Inheritance:
     ids: dict[int, str]
-    """For a family's number here, the earlier family that it continues."""
+    """This maps a family's number here to the id of the earlier family that it continues."""
     merged: dict[str, int]
-    """For an earlier family that none continues, the number of the one that took its events."""
-
-
-def match_events(events: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:
-    """Give each event the `event_id`, `family_id` and `label` of the earlier one that it continues.
-
-    That one peaked inside it, in time and frequency. No earlier event is continued twice.
-    """
-    pairs = peaks_inside(events, earlier)
-    pairs = pairs.with_columns(
-        *events.select("tstart", "tend", "frequency", "fstart", "fend")[pairs["event"]],
-        then=earlier["frequency"].gather(pairs["peak"]),
-    )
-    in_band = pl.col("then").is_between(pl.col("fstart") / BAND_SLACK, pl.col("fend") * BAND_SLACK)
-    # The peak of a long event wanders farther from one scan to the next than that of a short one.
-    lateness = pl.col("apart") / (pl.col("tend") - pl.col("tstart") + SLACK)
-    octaves = (pl.col("then") / pl.col("frequency")).log(2).abs()
-    misfit = lateness + octaves.fill_null(0)
-    rows = best_peaks(pairs.filter(in_band.fill_null(True)), misfit, len(events))
-    return earlier.select(pl.col("event_id", "family_id", "label").gather(rows))
+    """This maps an earlier family that none continues to the number that took its events."""
 
 
 def keep_event_ids(own: pl.Series, earlier: pl.Series) -> pl.Series:
-    """The earlier ids, but for one that now belongs to another event by that event's own time."""
+    """Keep the earlier ids, except one that now belongs to another event by that event's time."""
     kept = earlier.fill_null(own)
     # An event that falls back on its own id may take that from a third one.
     while (displaced := kept.is_duplicated() & (kept != own)).any():
@@ -53,7 +29,7 @@ def numbered_id(number: int) -> str:
 def resolve_clashes(
     earlier: pl.DataFrame, reference: pl.DataFrame, ids_given: int
 ) -> dict[str, str]:
-    """Unused ids for earlier families whose own mean something else in a changed reference."""
+    """Give unused ids to earlier families whose ids mean something else in a changed reference."""
     both = earlier.join(reference, on="family_id", suffix="_there")
     clashes = both.filter(pl.col("first_release") != pl.col("first_release_there"))["family_id"]
     return {old: numbered_id(n) for n, old in enumerate(sorted(clashes), start=ids_given + 1)}

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from dante.annotate.sensitivity import DEFAULT_HALF_FOUND_SNR
 from dante.release.coverage import ANALYSED
 from dante.release.schema import conform, polars_schema
 
 COMMON_SNR = 8.0
-"""Above this a tile is found in any run, so rates do not move with the threshold."""
+"""The default scan finds a louder tile in any run, so such rates ignore the run's threshold."""
 BLOCKS = 20
-"""Equal parts of a detector's live time, between which the scatter of counts is measured."""
+"""The scatter of counts is measured between this many equal parts of a detector's live time."""
 SIGNIFICANCE = 0.05
 
 
@@ -20,7 +21,7 @@ class Count(NamedTuple):
     events: int
     hours: float
     burstiness: float
-    """The variance of the count over a Poisson count's; at least 1."""
+    """Burstiness is the count's variance over that of a Poisson count, and is at least 1."""
 
     @property
     def rate(self) -> float:
@@ -28,8 +29,13 @@ class Count(NamedTuple):
 
     @property
     def independent(self) -> float:
-        """The Poisson count that would be as certain."""
+        """Give the Poisson count that would be as certain as this one."""
         return self.events / self.burstiness
+
+
+def common_snr(half_found: float) -> float:
+    """Give the SNR above which rates are compared, for a scan with this `half_found_snr`."""
+    return COMMON_SNR * half_found / DEFAULT_HALF_FOUND_SNR
 
 
 def family_rates(events: pl.DataFrame, windows: pl.DataFrame, ids: list[str]) -> pl.DataFrame:
@@ -48,13 +54,16 @@ def rate_changes(
     before: tuple[pl.DataFrame, pl.DataFrame],
     after: tuple[pl.DataFrame, pl.DataFrame],
     ids: list[str],
+    half_found: float = DEFAULT_HALF_FOUND_SNR,
 ) -> pl.DataFrame:
-    """Rows of `changes` between two releases, each given as its events and windows.
+    """Give the rows of `changes` between two releases, each given as its events and windows.
 
-    The intervals hold 95% for all families and detectors together.
+    The intervals hold 95% for all families and detectors together. `half_found` is the
+    `half_found_snr` of the profile that both releases were scanned with.
     """
+    least = common_snr(half_found)
     old, new = (
-        dict(family_counts(events.filter(pl.col("snr") >= COMMON_SNR), windows, ids))
+        dict(family_counts(events.filter(pl.col("snr") >= least), windows, ids))
         for events, windows in (before, after)
     )
     compared = sorted(old.keys() & new.keys())
@@ -68,7 +77,7 @@ def rate_changes(
                     "family_id": family_id,
                     "change": "rose" if now.rate > then.rate else "fell",
                     "ifo": ifo,
-                    "min_snr": COMMON_SNR,
+                    "min_snr": least,
                     "rate_before": then.rate,
                     "rate_after": now.rate,
                     "ratio_low": low,
@@ -79,7 +88,7 @@ def rate_changes(
 
 
 def ratio_interval(own: Count, other: Count, significance: float) -> tuple[float | None, ...]:
-    """The lower and upper end of an interval for the ratio of two rates; None for no end."""
+    """Give the two ends of an interval for the ratio of two rates, with None for an open end."""
     from scipy.special import betaincinv
 
     burstiness = max(own.burstiness, other.burstiness)
@@ -93,7 +102,7 @@ def ratio_interval(own: Count, other: Count, significance: float) -> tuple[float
 def family_counts(
     events: pl.DataFrame, windows: pl.DataFrame, ids: list[str]
 ) -> Iterator[tuple[tuple[str, str], Count]]:
-    """For each of the families `ids` and each detector that has analysed time."""
+    """Count the events of each of the families `ids` in each detector that has analysed time."""
     times = events.select("family_id", "ifo", "time").partition_by("family_id", "ifo", as_dict=True)
     for (ifo,), own in (
         windows.filter(ANALYSED).sort("ifo", "start").group_by("ifo", maintain_order=True)

@@ -6,6 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dante import progress
 from dante.errors import DanteError
@@ -17,11 +18,11 @@ from dante.studies.scenes import quiet_scenes
 from dante.studies.searches import Bench, Probe, Search
 
 FEWEST_ALARMS = 5
-"""With fewer expected, a threshold and its measured rate are rough."""
+"""If fewer false alarms are expected, a threshold and its measured rate are rough."""
 
 
 class OperatingPoint(NamedTuple):
-    """Sizes count cells of 32 s, and rates are shares of them."""
+    """Holds a threshold and its false alarms. Sizes count cells of 32 s, and rates are shares."""
 
     threshold: float
     background: int
@@ -33,7 +34,7 @@ class OperatingPoint(NamedTuple):
 def operating_point(
     bench: Bench, name: str, search: Search, rate: float, size: int
 ) -> OperatingPoint:
-    """From the Gaussian reference if that will do, or else from `size` quiet cells."""
+    """Set a threshold from the Gaussian reference if that will do, or from `size` quiet cells."""
     if search and not bench.testbed.source and (stored := _stored(bench, search, rate)):
         return stored
     scenes, cells = [], 0
@@ -66,33 +67,33 @@ def require_background(cells: int, rate: float, origin: str) -> None:
 def split(
     background: Sequence[float], held_out: Sequence[float], rate: float, basis: str
 ) -> OperatingPoint:
-    threshold = _threshold(background, rate)
+    threshold = empirical_threshold(background, rate)
     alarms = wilson(sum(score > threshold for score in held_out), len(held_out))
     return OperatingPoint(threshold, len(background), len(held_out), alarms, basis)
 
 
 def cross_validated(groups: Sequence[Sequence[float]], rate: float) -> OperatingPoint:
-    """The threshold of all scores. For the rate, each group meets that of all the others."""
+    """Set a threshold on all scores, and measure its rate on each group with the others' one."""
     scores = list(chain(*groups))
     if len(groups) == 1:
-        return OperatingPoint(_threshold(scores, rate), len(scores), 0, None, "nominal")
+        return OperatingPoint(empirical_threshold(scores, rate), len(scores), 0, None, "nominal")
     alarms = 0
     for number, group in enumerate(groups):
-        others = _threshold(list(chain(*groups[:number], *groups[number + 1 :])), rate)
+        others = empirical_threshold(list(chain(*groups[:number], *groups[number + 1 :])), rate)
         alarms += sum(score > others for score in group)
     measured = wilson(alarms, len(scores))
     return OperatingPoint(
-        _threshold(scores, rate), len(scores), len(scores), measured, "cross-validated"
+        empirical_threshold(scores, rate), len(scores), len(scores), measured, "cross-validated"
     )
 
 
-def _threshold(scores: Sequence[float], rate: float) -> float:
-    """By this rule of interpolation, a new score passes with the chance `rate`."""
-    return float(np.quantile(scores, 1 - rate, method="weibull"))
+def empirical_threshold(scores: ArrayLike, rate: float) -> float:
+    """Give the level that a new score passes with the chance `rate`, using Weibull's ranks."""
+    return float(np.quantile(np.asarray(scores), 1 - rate, method="weibull"))
 
 
 def _stored(bench: Bench, profile: Profile, rate: float) -> OperatingPoint | None:
-    """The reference's own threshold at its own rate; at another, halves of its background."""
+    """Take the reference's threshold at its own rate, and split its background for another."""
     ifo, block = next(bench.testbed.blocks(profile))
     scorer = bench.scanner(profile, ifo).scorer
     made, each = scorer.calibration.threshold, CELL // profile.scan.window
