@@ -72,7 +72,7 @@ def scan(
             raise DanteError(f"{release.path}: made with another profile or version of the method")
         release.array("descriptors")  # a download of the tables alone is refused before the scan
     own_mergers = read_mergers(mergers) if mergers else []
-    source = LocalSource(*map(Path, paths))
+    source = LocalSource(*map(Path, paths), hashed=False)
     plan = make_plan(source, Selection(), profile.scan)
     calibrations = {ifo: release.calibration(ifo) for ifo in plan.detectors} if release else {}
     for ifo, calibration in calibrations.items():

@@ -1,34 +1,138 @@
 """The suite that a catalogue must pass before it is published."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
 from great_expectations import expectations as gxe
+from great_expectations.expectations.expectation import Expectation
+from great_expectations.expectations.row_conditions import Column
 
 from dante.errors import DanteError
 from dante.expectations.validate import Suite, failures
 from dante.release.arrays import blocks
-from dante.release.coverage import ANALYSED, SECONDS
 from dante.release.read import Release
 from dante.report.text import counted
 from dante.store.shards import EVENT_ARRAYS
 from dante.strain.files import StrainFile
 
+Rules = list[Expectation]
+Checks = tuple[pl.DataFrame, Suite]
+"""A table and its suite go together. Rows are named by `ifo` and `time`, or else by `family_id`."""
+
 ROWS_NAMED = 3
+EXTENT = ("tstart", "time", "tend", "fstart", "frequency", "fend")
+LARGEST = float(np.finfo(np.float64).max)
+IN_ANALYSED_TIME = Column("status") == "analysed"
+IN_SKIPPED_TIME = Column("status") != "analysed"
+# Skipped windows, and all those of format 1, state no band.
+WITH_A_BAND = Column("window_fstart").is_not_null()
 
 
-class Facts(NamedTuple):
-    """What must hold of each row of one table."""
+def _between(column: str, low: float = -LARGEST, high: float = LARGEST, **options: Any) -> Rules:
+    """Expect a number from `low` to `high`, which by default is any finite number."""
+    return [
+        gxe.ExpectColumnValuesToNotBeNull(column=column, **options),
+        gxe.ExpectColumnValuesToBeBetween(column=column, min_value=low, max_value=high, **options),
+    ]
 
-    places: pl.DataFrame
-    """Each row's `ifo` and `time`, or its `family_id`."""
-    truths: pl.DataFrame
-    """A column for each expectation."""
+
+def _ascending(*columns: str, **options: Any) -> Rules:
+    """Expect each of `columns` to exceed the one before it. A missing value fails."""
+    return [
+        gxe.ExpectColumnPairValuesAToBeGreaterThanB(
+            column_A=higher, column_B=lower, ignore_row_if="neither", **options
+        )
+        for lower, higher in pairwise(columns)
+    ]
 
 
-Failures = list[tuple[str, list[int]]]
+def _equal(first: str, second: str) -> Expectation:
+    return gxe.ExpectColumnPairValuesToBeEqual(
+        column_A=first, column_B=second, ignore_row_if="neither"
+    )
+
+
+def _window_checks(windows: pl.DataFrame) -> Checks:
+    next_start = pl.col("start").shift(-1).over("ifo").fill_null(pl.col("end"))
+    return windows.with_columns(next_start=next_start, time="start"), {
+        "expect_each_second_once": [*_ascending("start", "end"), _equal("end", "next_start")],
+        "expect_score_or_reason": [
+            *_between("score", row_condition=IN_ANALYSED_TIME),
+            *_between("threshold", row_condition=IN_ANALYSED_TIME),
+            gxe.ExpectColumnValuesToNotBeNull(column="reason", row_condition=IN_SKIPPED_TIME),
+            gxe.ExpectColumnValuesToNotBeInSet(column="reason", value_set=[""]),
+        ],
+    }
+
+
+def _event_checks(events: pl.DataFrame, windows: pl.DataFrame) -> Checks:
+    edges = pl.col("start", "end", "fstart", "fend").name.prefix("window_")
+    homes = windows.select("ifo", "status", edges).sort("window_start")
+    placed = (
+        events.select("event_id", "ifo", "snr", "p_value", *EXTENT)
+        .sort("time")
+        .join_asof(homes, left_on="time", right_on="window_start", by="ifo", check_sortedness=False)
+        .sort("ifo", "time")
+    )
+    return placed, {
+        "expect_unique_event_ids": [gxe.ExpectColumnValuesToBeUnique(column="event_id")],
+        "expect_peak_in_analysed_time": [
+            gxe.ExpectColumnValuesToBeInSet(column="status", value_set=["analysed"]),
+            *_ascending("time", "window_end"),
+        ],
+        "expect_peak_in_analysed_band": _ascending(
+            "window_fstart", "frequency", "window_fend", or_equal=True, row_condition=WITH_A_BAND
+        ),
+        "expect_peak_inside_event": [
+            *_ascending("tstart", "time", "tend", or_equal=True),
+            *_ascending("fstart", "frequency", "fend", or_equal=True),
+        ],
+        "expect_finite_snr": _between("snr"),
+        "expect_p_value_is_a_chance": _between("p_value", math.ulp(0), 1),
+    }
+
+
+def _line_checks(lines: pl.DataFrame) -> Checks:
+    return lines.with_columns(time="tstart"), {
+        "expect_line_starts_before_it_ends": _ascending("tstart", "tend"),
+        "expect_frequency_inside_line": _ascending("fstart", "frequency", "fend", or_equal=True),
+    }
+
+
+def _member_checks(catalogue: Release) -> Checks:
+    events = catalogue.events.select("ifo", "time", "family_id")
+    lengths = np.zeros(len(events))  # unless the arrays have a row for each event, none has its own
+    if len(events) and {catalogue.array(name).shape[0] for name in EVENT_ARRAYS} == {len(events)}:
+        descriptors = blocks(catalogue.array("descriptors"))
+        lengths = np.concatenate([np.linalg.norm(rows, axis=1) for rows in descriptors])
+    # Great Expectations refuses an empty set, and passes an event without a family in any case.
+    listed = catalogue.families["family_id"].to_list() or [None]
+    return events.with_columns(descriptor_length=lengths), {
+        "expect_listed_family": [
+            gxe.ExpectColumnValuesToBeInSet(column="family_id", value_set=listed)
+        ],
+        "expect_a_descriptor_for_each_event": _between("descriptor_length", 0.99, 1.01),
+    }
+
+
+def _family_checks(catalogue: Release) -> Checks:
+    members = catalogue.events.group_by("family_id").len("members")
+    families = catalogue.families.join(members, on="family_id", how="left", maintain_order="left")
+    return families.select("family_id", "size", pl.col("members").fill_null(0)), {
+        "expect_unique_family_ids": [gxe.ExpectColumnValuesToBeUnique(column="family_id")],
+        "expect_family_sizes_match": [_equal("size", "members")],
+    }
+
+
+def check_scan(
+    windows: pl.DataFrame, events: pl.DataFrame, lines: pl.DataFrame, files: Sequence[StrainFile]
+) -> list[str]:
+    """Check a scan's tables as `check_catalogue` does, apart from their families and arrays."""
+    return _require(_scan_checks(windows, events, lines), files)
 
 
 def check_catalogue(catalogue: Release, files: Sequence[StrainFile] = ()) -> list[str]:
@@ -36,45 +140,23 @@ def check_catalogue(catalogue: Release, files: Sequence[StrainFile] = ()) -> lis
 
     The error names the first rows that fail each expectation, and which of `files` holds them.
     """
-    scanned = _scan_facts(catalogue.windows, catalogue.events, catalogue.lines)
-    facts = [*scanned, _catalogued_event_facts(catalogue), _family_facts(catalogue)]
-    return _require(facts, files, _failures_in_suite)
+    scanned = _scan_checks(catalogue.windows, catalogue.events, catalogue.lines)
+    return _require([*scanned, _member_checks(catalogue), _family_checks(catalogue)], files)
 
 
-def check_scan(
-    windows: pl.DataFrame, events: pl.DataFrame, lines: pl.DataFrame, files: Sequence[StrainFile]
-) -> list[str]:
-    """Check a scan's tables as `check_catalogue` would, but for their families and arrays.
-
-    This takes milliseconds, because it does not start Great Expectations.
-    """
-    return _require(_scan_facts(windows, events, lines), files, _false_rows)
+def _scan_checks(windows: pl.DataFrame, events: pl.DataFrame, lines: pl.DataFrame) -> list[Checks]:
+    return [_window_checks(windows), _event_checks(events, windows), _line_checks(lines)]
 
 
-def _require(
-    tables: Sequence[Facts], files: Sequence[StrainFile], judge: Callable[[pl.DataFrame], Failures]
-) -> list[str]:
+def _require(checks: Sequence[Checks], files: Sequence[StrainFile]) -> list[str]:
     failed = [
-        _describe(name, places[rows], files)
-        for places, truths in tables
-        # A fact about a missing value is null, which would pass.
-        for name, rows in judge(truths.fill_null(False))
+        _describe(name, table[rows], files)
+        for table, suite in checks
+        for name, rows in failures({c.name: c.to_numpy() for c in table}, suite).items()
     ]
     if failed:
         raise DanteError(f"the catalogue is not published, as it fails {'; '.join(failed)}")
-    return [name for table in tables for name in table.truths.columns]
-
-
-def _failures_in_suite(truths: pl.DataFrame) -> Failures:
-    suite: Suite = [
-        (name, gxe.ExpectColumnValuesToBeInSet(column=name, value_set=[True]))
-        for name in truths.columns
-    ]
-    return failures({column.name: column.to_numpy() for column in truths}, suite)
-
-
-def _false_rows(truths: pl.DataFrame) -> Failures:
-    return [(column.name, (~column).arg_true().to_list()) for column in truths if not column.all()]
+    return [name for _, suite in checks for name in suite]
 
 
 def _describe(name: str, places: pl.DataFrame, files: Sequence[StrainFile]) -> str:
@@ -84,7 +166,7 @@ def _describe(name: str, places: pl.DataFrame, files: Sequence[StrainFile]) -> s
 
 
 def _place(row: dict[str, Any], files: Sequence[StrainFile]) -> str:
-    if "family_id" in row:
+    if "time" not in row:
         return f"family {row['family_id']}"
     ifo, time = row["ifo"], row["time"]
     if time is None:
@@ -93,70 +175,3 @@ def _place(row: dict[str, Any], files: Sequence[StrainFile]) -> str:
     # Where two files meet, the time belongs to the later one.
     holder = min(holders, key=lambda file: file.span.end == time, default=None)
     return f"{ifo} at GPS {time:.3f}" + (f" ({holder.name})" if holder else "")
-
-
-def _scan_facts(windows: pl.DataFrame, events: pl.DataFrame, lines: pl.DataFrame) -> list[Facts]:
-    return [_window_facts(windows), _event_facts(events, windows), _line_facts(lines)]
-
-
-def _window_facts(windows: pl.DataFrame) -> Facts:
-    next_start = pl.col("start").shift(-1).over("ifo").fill_null(pl.col("end"))
-    scored = pl.col("score").is_finite() & pl.col("threshold").is_finite()
-    truths = windows.select(
-        expect_each_second_once=(SECONDS > 0) & (next_start == pl.col("end")),
-        expect_score_or_reason=pl.when(ANALYSED).then(scored).otherwise(pl.col("reason") != ""),
-    )
-    return Facts(windows.select("ifo", time="start"), truths)
-
-
-def _event_facts(events: pl.DataFrame, windows: pl.DataFrame) -> Facts:
-    homes = windows.select("ifo", "start", "end", "status", low="fstart", high="fend").sort("start")
-    placed = (
-        events.sort("time")
-        .join_asof(homes, left_on="time", right_on="start", by="ifo", check_sortedness=False)
-        .sort("ifo", "time")
-    )
-    frequency = pl.col("frequency")
-    truths = placed.select(
-        expect_unique_event_ids=pl.col("event_id").is_unique(),
-        expect_peak_in_analysed_time=ANALYSED & (pl.col("time") < pl.col("end")),
-        # Skipped windows, and all those of format 1, state no band.
-        expect_peak_in_analysed_band=pl.col("low").is_null() | frequency.is_between("low", "high"),
-        expect_peak_inside_event=pl.col("time").is_between("tstart", "tend")
-        & frequency.is_between("fstart", "fend"),
-        expect_finite_snr=pl.col("snr").is_finite(),
-        expect_p_value_is_a_chance=pl.col("p_value").is_between(0, 1, closed="right"),
-    )
-    return Facts(placed.select("ifo", "time"), truths)
-
-
-def _line_facts(lines: pl.DataFrame) -> Facts:
-    # Polars sorts NaN above all numbers, so that it would pass as an upper end.
-    truths = lines.fill_nan(None).select(
-        expect_line_starts_before_it_ends=pl.col("tstart") < pl.col("tend"),
-        expect_frequency_inside_line=pl.col("frequency").is_between("fstart", "fend"),
-    )
-    return Facts(lines.select("ifo", time="tstart"), truths)
-
-
-def _catalogued_event_facts(catalogue: Release) -> Facts:
-    events, family = catalogue.events, pl.col("family_id")
-    described = np.zeros(len(events), bool)
-    if len(events) and {catalogue.array(name).shape[0] for name in EVENT_ARRAYS} == {len(events)}:
-        lengths = [np.linalg.norm(rows, axis=1) for rows in blocks(catalogue.array("descriptors"))]
-        described = np.isclose(np.concatenate(lengths), 1, atol=0.01)
-    truths = events.select(
-        expect_listed_family=family.is_null() | family.is_in(list(catalogue.families["family_id"])),
-        expect_a_descriptor_for_each_event=pl.Series(described),
-    )
-    return Facts(events.select("ifo", "time"), truths)
-
-
-def _family_facts(catalogue: Release) -> Facts:
-    members = catalogue.events.group_by("family_id").len("members")
-    families = catalogue.families.join(members, on="family_id", how="left", maintain_order="left")
-    truths = families.select(
-        expect_unique_family_ids=pl.col("family_id").is_unique(),
-        expect_family_sizes_match=pl.col("size") == pl.col("members").fill_null(0),
-    )
-    return Facts(families.select("family_id"), truths)

@@ -8,12 +8,11 @@ from prefect.artifacts import create_markdown_artifact
 
 from dante.errors import DanteError
 from dante.pipeline.request import About, Destination, StoreFolder
-from dante.pipeline.survey import followed_runs, survey
 from dante.release.listing import latest
 from dante.report import markdown
 from dante.store.store import Store
 from dante.tasks.catalogue import mirror_releases
-from dante.tasks.launch import launch_release, release_under_way
+from dante.tasks.launch import compare, launch_release, list_runs, release_under_way
 
 
 @flow(name="dante-poll")
@@ -35,7 +34,7 @@ def poll(
             failures.append(str(error))
 
     awaited = None
-    for run in followed_runs(working, follow or []):
+    for run in list_runs(working, follow or []):
         is_first = not latest(working.releases / run)
         # A first release pins the preceding run as its reference for good, so it waits for it.
         if is_first and awaited:
@@ -58,7 +57,7 @@ def _catch_up(store: Store, run: str) -> str | None:
     """What is being done about the run, in words; None if nothing needs doing."""
     if flow_run := release_under_way(store, run):
         return f"flow run {flow_run.id} is under way"
-    news = survey(store, run)
+    news = compare(store, run)
     if not news.changes:
         return None
     flow_run = launch_release(store, news)

@@ -7,11 +7,13 @@ from prefect.runtime import deployment, flow_run
 
 from dante import progress
 from dante.flows.scan import embed_here, embed_on_gpu_pool
+from dante.pipeline.catalogue import catalogue_lock
 from dante.pipeline.job import Job
+from dante.pipeline.plan import close_plan
 from dante.pipeline.request import Request, takes_fields_of
 from dante.tasks.artifacts import show_release
 from dante.tasks.catalogue import build_catalogue, check, mirror_releases, publish_release
-from dante.tasks.plan import close_plan, freeze_plan
+from dante.tasks.plan import freeze_plan
 
 
 @flow(name="dante-release")
@@ -26,11 +28,12 @@ def release(request: Request) -> Path:
     with job.store.working():
         plan = freeze_plan(job, flow_run.id)
         calibrate_and_scan(job, plan)
-        with progress.stage("Finding families"):
-            catalogue = build_catalogue(job, plan)
-        with progress.stage("Checking and publishing"):
-            held = check(plan, catalogue)
-            folder = publish_release(job, plan, catalogue)
+        with catalogue_lock(job, plan):
+            with progress.stage("Finding families"):
+                catalogue = build_catalogue(job, plan)
+            with progress.stage("Checking and publishing"):
+                held = check(plan, catalogue)
+                folder = publish_release(job, plan, catalogue)
         close_plan(job.store, plan)
 
     show_release(folder, held, request.publish_to)

@@ -14,7 +14,9 @@ from prefect.utilities.annotations import quote
 
 from dante.errors import DanteError, DiskFull
 from dante.pipeline.job import Job
+from dante.pipeline.plan import plan_of
 from dante.pipeline.request import Request
+from dante.pipeline.scan import unfinished_shards
 from dante.release.checksums import problems
 from dante.sources.folder import LocalSource
 from dante.strain.files import StrainFile
@@ -23,8 +25,7 @@ from dante.strain.plan import Shard
 from dante.tasks.artifacts import shown_progress
 from dante.tasks.calibrate import calibrate_detector
 from dante.tasks.launch import on_gpu_pool
-from dante.tasks.plan import FrozenPlan, read_plan
-from dante.tasks.scan import scan_shard, unfinished_shards
+from dante.tasks.scan import scan_shard
 
 MOST_FAILURES = 20
 """So many in a row mean that the source is down, and the rest would only fail slowly too."""
@@ -89,7 +90,7 @@ def embed(request: Request, plan: str, shards: list[str]) -> None:
 
 def embed_here(job: Job, plan_folder: Path, labels: Sequence[str] | None = None) -> None:
     """Put the plan's shards, or only those with `labels`, into the store."""
-    frozen = _plan_of(job, plan_folder)
+    frozen = plan_of(job, plan_folder)
     calibrations = {ifo: calibrate_detector(job, plan_folder, ifo) for ifo in frozen.calibrations}
     shards = unfinished_shards(job, frozen, labels)
     files = (file for shard in shards for file in _files_read_by(shard, job))
@@ -110,7 +111,7 @@ def embed_here(job: Job, plan_folder: Path, labels: Sequence[str] | None = None)
 
 def embed_on_gpu_pool(job: Job, plan_folder: Path) -> None:
     """Have the pool's workers put the plan's shards into the store."""
-    frozen = _plan_of(job, plan_folder)
+    frozen = plan_of(job, plan_folder)
     if any(problems(job.store.calibration(key)) for key in frozen.calibrations.values()):
         on_gpu_pool(job, plan_folder, [], f"Calibrate {', '.join(frozen.calibrations)}")
     shards, size = unfinished_shards(job, frozen), job.request.shards_per_job
@@ -132,18 +133,6 @@ def _threads(job: Job, shards: Sequence[Shard]) -> int:
     if shards and isinstance(job.source, LocalSource) and job.encoder().device.type == "cuda":
         return max(min(joblib.cpu_count() - 1, MOST_READERS), FEWEST_THREADS)
     return FEWEST_THREADS
-
-
-def _plan_of(job: Job, folder: Path) -> FrozenPlan:
-    if problems(folder):
-        raise DanteError(f"{folder}: the plan is not there; do all workers share the store?")
-    frozen = read_plan(folder)
-    if frozen.profile_hash != job.profile.hash:
-        raise DanteError(
-            f"{job.request.profile}: this profile, or DANTE's version, is not the one that the "
-            "run was planned with; start a new run"
-        )
-    return frozen
 
 
 def _files_read_by(shard: Shard, job: Job) -> list[StrainFile]:

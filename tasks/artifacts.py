@@ -17,16 +17,14 @@ from prefect.artifacts import (
 from prefect.cache_policies import NO_CACHE
 
 from dante import progress
-from dante.release.coverage import seconds, skipped_seconds
+from dante.pipeline.summary import DETECTOR_HEADINGS, detector_rows
+from dante.release.coverage import skipped_seconds
 from dante.release.read import Release
-from dante.release.tables import background_sizes
 from dante.report import markdown
 from dante.report.findings import (
     CLEAR_AND_FAINT,
     GAUSSIAN,
     LINE_HEADINGS,
-    analysed_band,
-    clear_and_faint,
     count_lines,
     line_rows,
     merger_warning,
@@ -73,19 +71,13 @@ def _quality(release: Release, held: Sequence[str]) -> str:
 
 
 def _summary(release: Release) -> str:
-    detectors = []
-    for ifo, threshold in release.thresholds.items():
-        windows, events = release.windows.filter(ifo=ifo), release.events.filter(ifo=ifo)
-        counts = (len(events), *clear_and_faint(events, background_sizes(release)))
-        analysed = f"{seconds(windows):,.0f}", analysed_band(windows)
-        detectors.append((ifo, *analysed, *(f"{n:,}" for n in counts), threshold["background"]))
-    headings = ["Detector", "Seconds analysed", "Band", "Events", "Clear", "Faint", "Calibration"]
+    detectors = detector_rows(release.windows, release.events, release.thresholds)
     is_gaussian = any(threshold["nominal"] for threshold in release.thresholds.values())
     notes = [CLEAR_AND_FAINT, GAUSSIAN if is_gaussian else None, merger_warning(release)]
     families = release.families.group_by("status").agg(pl.len(), pl.sum("size")).sort("status")
     parts = [
         f"# {markdown.text(release.name)}\n",
-        markdown.table(headings, detectors),
+        markdown.table(DETECTOR_HEADINGS, detectors),
         *(f"{markdown.text(note)}\n" for note in notes if note),
         markdown.table(["Status", "Families", "Events"], families.iter_rows()),
     ]

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import cast
 
-from prefect import get_client, task
+from prefect import get_client, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
 from prefect.client.schemas.objects import FlowRun
@@ -13,7 +13,7 @@ from prefect.deployments import run_deployment
 from dante.errors import DanteError, DiskFull, Transient
 from dante.hashing import value_hash
 from dante.pipeline.job import GWOSC_PREFIX, Job
-from dante.pipeline.survey import News
+from dante.pipeline.survey import News, followed_runs, survey
 from dante.profile_file import load_profile
 from dante.release.read import Release
 from dante.store.store import Store
@@ -23,6 +23,13 @@ RELEASE_DEPLOYMENT = "dante-release/release"
 UNDER_WAY = ["SCHEDULED", "PENDING", "RUNNING", "PAUSED", "CANCELLING"]
 EMBED_DEPLOYMENT = "dante-embed/embed"
 SECONDS_BETWEEN_LOOKS = 2
+
+compare = task(name="Compare", task_run_name="Compare {run} with its release", **PERSISTENT)(survey)
+
+
+@task(name="List GWOSC's runs", **PERSISTENT)
+def list_runs(store: Store, follow: list[str]) -> list[str]:
+    return followed_runs(store, follow, get_run_logger().warning)
 
 
 def release_under_way(store: Store, run: str) -> FlowRun | None:

@@ -1,87 +1,16 @@
-"""Scanning one shard into the store."""
+"""This task scans one shard into the store."""
 
-from collections.abc import Collection, Iterable
-from functools import lru_cache
-from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from prefect import get_run_logger, task
 
-from dante.detect import weights
-from dante.detect.calibration import Calibration
-from dante.expectations.strain import audit_windows
-from dante.hashing import value_hash
-from dante.pipeline.job import Job, computing
-from dante.profile import Profile
-from dante.release.checksums import problems
-from dante.release.read import Release
-from dante.store.shards import write_shard
-from dante.strain.ingest import ingest
+from dante.pipeline.job import Job
+from dante.pipeline.scan import ensure_shard
 from dante.strain.plan import Shard
-from dante.tasks.plan import FrozenPlan
 from dante.tasks.retries import PERSISTENT
-
-if TYPE_CHECKING:
-    from dante.detect.encoder import Encoder
-    from dante.scanner import Scanner
 
 
 @task(name="Scan", task_run_name="Scan {shard.label}", **PERSISTENT)
-def scan_shard(job: Job, shard: Shard, calibration: Path, reference: Path | None) -> Path:
-    calibrations = _calibrations(shard.ifo, calibration, reference)
-
-    def write(folder: Path) -> None:
-        from dante.pipeline.spot_check import spot_check
-
-        strain = ingest(job.source, shard, job.profile.scan, audit_windows)
-        with computing:
-            scanner = _scanner(shard.ifo, job.profile, job.encoder(), *calibrations)
-            findings = scanner.scan(strain, audit_windows)
-        injections = spot_check(scanner, strain, findings.windows, computing)
-        write_shard(folder, shard.ifo, findings, injections, scanner.encoder.device.type)
-
-    folder = _shard_folder(job, shard, calibrations)
-    scanned = job.store.ensure(folder, write)
+def scan_shard(job: Job, shard: Shard, calibration: Path, reference: Path | None) -> None:
+    scanned = ensure_shard(job, shard, calibration, reference)
     get_run_logger().info("%s: %s", shard.label, "scanned" if scanned else "already in the store")
-    return folder
-
-
-@lru_cache(maxsize=1)
-def _scanner(ifo: str, profile: Profile, encoder: "Encoder", *made: Calibration) -> "Scanner":
-    """Kept for the next shard, since a GPU would wait for its thresholds to be worked out again."""
-    from dante.scanner import Scanner
-
-    return Scanner(ifo, profile, encoder, *made)
-
-
-def shard_folders(job: Job, frozen: FrozenPlan, shards: Iterable[Shard]) -> list[Path]:
-    """Where each of these of the plan's shards is, or will be, once the calibrations are made."""
-    calibrations = {
-        ifo: _calibrations(ifo, job.store.calibration(key), frozen.reference)
-        for ifo, key in frozen.calibrations.items()
-    }
-    return [_shard_folder(job, shard, calibrations[shard.ifo]) for shard in shards]
-
-
-def unfinished_shards(
-    job: Job, frozen: FrozenPlan, labels: Collection[str] | None = None
-) -> list[Shard]:
-    """The plan's shards, or those with `labels`, that are missing from the store or damaged."""
-    shards = [shard for shard in frozen.plan.shards if labels is None or shard.label in labels]
-    return list(compress(shards, map(problems, shard_folders(job, frozen, shards))))
-
-
-def _calibrations(ifo: str, own: Path, reference: Path | None) -> list[Calibration]:
-    """The run's own, and then the reference's if it has one for this detector."""
-    calibrations = [Calibration.load(own)]
-    if reference and ifo in (release := Release(reference)).thresholds:
-        calibrations.append(release.calibration(ifo))
-    return calibrations
-
-
-def _shard_folder(job: Job, shard: Shard, calibrations: list[Calibration]) -> Path:
-    """Its key names all that the shard's result depends on, but not where its files lie."""
-    files = [(file.checksum, file.span, file.vetoes) for file in shard.files]
-    method = (job.profile.scan_hash, weights.SHA256, [made.hash for made in calibrations])
-    return job.store.shard(f"{shard.label}-{value_hash(shard.span, files, method)[:24]}")

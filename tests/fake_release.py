@@ -13,10 +13,11 @@ from dante.release.arrays import ARRAYS, write_array
 from dante.release.checksums import seal
 from dante.release.exports import write_exports
 from dante.release.provenance import threshold_record
-from dante.release.publish import publish, write_record
+from dante.release.publish import write_record
 from dante.release.read import THRESHOLDS, open_release
 from dante.release.schema import TABLES, conform
 from dante.report.site import write_report
+from dante.store.releases import publish
 from dante.store.store import Store
 
 MARKUP = "<script>document.title='run'</script><img src=x.png>&amp;\"'"

@@ -18,13 +18,17 @@ def run(request: Request) -> None:
     from dante.cli.summary import print_release, print_warning
     from dante.flows.local import prefect_server
     from dante.pipeline.job import Job, describe_size, is_large
+    from dante.pipeline.plan import previewed
     from dante.release.read import open_release
 
     job = Job.parse(request)
-    if is_large(plan := job.preview(print_warning)):
-        progress.console.print(describe_size(plan), soft_wrap=True)
+    outline = job.preview()
+    for warning in outline.warnings:
+        print_warning(warning)
+    if is_large(outline.plan):
+        progress.console.print(describe_size(outline.plan), soft_wrap=True)
     earlier = set(job.store.releases.glob("*/*"))
-    with progress.shown(), prefect_server():
+    with progress.shown(), prefect_server(), previewed(outline):
         from dante.flows.release import release
 
         folder = release(**asdict(request))

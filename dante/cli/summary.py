@@ -9,15 +9,15 @@ from rich.table import Table
 
 from dante.cli.terminal import printable
 from dante.detect.calibration import Threshold
+from dante.pipeline.summary import DETECTOR_HEADINGS, detector_rows
 from dante.progress import console
-from dante.release.coverage import ANALYSED, seconds, skipped_seconds
+from dante.release.coverage import skipped_seconds
+from dante.release.provenance import threshold_record
 from dante.release.read import Release
 from dante.report.findings import (
     CLEAR_AND_FAINT,
     GAUSSIAN,
     LINE_HEADINGS,
-    analysed_band,
-    clear_and_faint,
     count_lines,
     line_rows,
     merger_warning,
@@ -57,27 +57,18 @@ def print_release(release: Release, is_new: bool) -> None:
 def print_detectors(
     windows: pl.DataFrame, events: pl.DataFrame, thresholds: Mapping[str, Threshold]
 ) -> None:
-    table = _table("Detector", "Analysed", "Band", "Events", "Clear", "Faint", "Calibration")
-    false_alarms = []
-    for ifo, made in thresholds.items():
-        own, found = windows.filter(ifo=ifo), events.filter(ifo=ifo)
-        counts = (len(found), *clear_and_faint(found, {ifo: made.background_windows}))
-        table.add_row(
-            ifo,
-            duration(seconds(own)),
-            analysed_band(own),
-            *(f"{count:,}" for count in counts),
-            "Gaussian" if made.nominal else "native",
-        )
-        if not made.nominal:
-            expected = figure(made.false_alarm_rate * len(own.filter(ANALYSED)))
-            false_alarms.append(
-                f"{ifo}: about {expected} false alarms are expected; {made.held_out_rate:.1%} of "
-                "held-out quiet windows passed."
-            )
+    records = {ifo: threshold_record(t, windows.filter(ifo=ifo)) for ifo, t in thresholds.items()}
+    table = _table(*DETECTOR_HEADINGS)
+    for row in detector_rows(windows, events, records):
+        table.add_row(*row)
     console.print(table)
-    for sentence in (CLEAR_AND_FAINT, *false_alarms):
-        console.print(sentence)
+    console.print(CLEAR_AND_FAINT)
+    for ifo, stated in records.items():
+        if not stated["nominal"]:
+            console.print(
+                f"{ifo}: about {figure(stated['expected_noise_events'])} false alarms are "
+                f"expected; {stated['held_out_rate']:.1%} of held-out quiet windows passed."
+            )
     skipped = skipped_seconds(windows)
     if absent := skipped.pop("no_data", 0):
         console.print(f"No data: {duration(absent)} between and around the strain.")

@@ -1,12 +1,11 @@
 """What a run is asked to do, how large that is, and what this process does it with."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from threading import RLock
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
@@ -42,8 +41,16 @@ LARGE_JOB = 10**9
 """Bytes of strain."""
 
 
+class Outline(NamedTuple):
+    plan: Plan
+    reference: Path | None
+    warnings: list[str]
+
+
 @dataclass(frozen=True)
 class Job:
+    """A job is a request whose times, profile and paths have been parsed."""
+
     request: Request
     store: Store
     selection: Selection
@@ -81,23 +88,28 @@ class Job:
         downloads = DownloadCache(self.store.downloads, round(self.request.cache_gb * 1e9))
         return GwoscSource(name.removeprefix(GWOSC_PREFIX), downloads)
 
-    def preview(self, warn: Callable[[str], object] = lambda text: None) -> Plan:
-        """The plan. Raises now what would otherwise be raised only after a server has started."""
-        self.check_side_inputs()
+    def preview(self) -> Outline:
+        """Outline the run, and raise now what would be raised only after a server has started."""
         find_weights(self.weights)
         self.require_device()
-        plan = make_plan(self.source, self.selection, self.profile.scan)
-        choose_reference(self.store, plan, self.profile, self.reference, warn)
+        outline = self.outline()
         self.store.require_writable()  # last, as it makes the folder
-        return plan
+        return outline
 
-    def check_side_inputs(self) -> None:
-        """A fault in what is used only at the end is not to wait for the whole scan."""
+    def outline(self) -> Outline:
+        """List the source's shards, and choose and verify the reference."""
+        # These are used only at the end, and a fault in them is not to wait for the whole scan.
         self.read_annotations()
         self.own_mergers()
         if self.request.publish_to:
             with filesystem(self.request.publish_to):
                 pass
+        plan = make_plan(self.source, self.selection, self.profile.scan)
+        warnings: list[str] = []
+        reference = choose_reference(
+            self.store.releases, plan, self.profile, self.reference, warnings.append
+        )
+        return Outline(plan, reference, warnings)
 
     def read_annotations(self) -> tuple[pl.DataFrame | None, dict[str, str] | None]:
         """The Gravity Spy labels and the families' names."""

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dante.errors import DanteError
+from dante.pipeline.plan import is_closed, read_plan
 from dante.release.checksums import problems
 from dante.release.listing import latest
 from dante.release.read import LINEAGE, Release, open_release, verify
 from dante.sources.cache import DownloadCache
 from dante.store.store import Store
-from dante.tasks.plan import is_closed, read_plan
 
 
 @dataclass(frozen=True)

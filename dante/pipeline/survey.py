@@ -1,12 +1,10 @@
 """Comparing what GWOSC has with what the store has published."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-from prefect import get_run_logger, task
 
 from dante.errors import DanteError
 from dante.hashing import value_hash
@@ -16,7 +14,6 @@ from dante.sources import gwosc_api as api
 from dante.sources.cache import DownloadCache
 from dante.sources.gwosc import GwoscSource
 from dante.store.store import Store
-from dante.tasks.retries import PERSISTENT
 
 RUNS_FILE = "runs.json"
 
@@ -41,15 +38,14 @@ class News:
         return self.added + self.revised + self.withdrawn
 
 
-@task(name="List GWOSC's runs", **PERSISTENT)
-def followed_runs(store: Store, follow: Sequence[str]) -> list[str]:
+def followed_runs(store: Store, follow: Sequence[str], warn: Callable[[str], object]) -> list[str]:
     """In GPS order: those named, those published from GWOSC, and those new since the first poll."""
     runs = [run.name for run in api.list_runs()]
     store.ensure(store.first_poll, lambda folder: (folder / RUNS_FILE).write_text(json.dumps(runs)))
     old = json.loads((store.first_poll / RUNS_FILE).read_bytes())
     named = {name.casefold() for name in follow}
     if unknown := named - {run.casefold() for run in runs}:
-        get_run_logger().warning("GWOSC lists no run %s yet", ", ".join(sorted(unknown)))
+        warn(f"GWOSC lists no run {', '.join(sorted(unknown))} yet")
     followed = []
     for run in runs:
         inputs = _inputs(latest(store.releases / run))
@@ -60,7 +56,6 @@ def followed_runs(store: Store, follow: Sequence[str]) -> list[str]:
     return followed
 
 
-@task(name="Compare", task_run_name="Compare {run} with its release", **PERSISTENT)
 def survey(store: Store, run: str) -> News:
     folder = latest(store.releases / run)
     inputs = _inputs(folder)

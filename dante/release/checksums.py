@@ -29,9 +29,11 @@ def contents(folder: Path) -> list[str]:
     return sorted(name for name in _walk(folder, "") if name != MANIFEST)
 
 
-def hashes(folder: Path) -> dict[str, str]:
-    """By relative path, for all of the folder's `contents`."""
-    return _for_each(file_hash, folder, contents(folder))
+def hashes(folder: Path, known: Mapping[str, str] | None = None) -> dict[str, str]:
+    """Give the SHA-256 of the folder's `contents` by path. Files in `known` are not read again."""
+    names, known = contents(folder), known or {}
+    found = {**known, **_for_each(file_hash, folder, [name for name in names if name not in known])}
+    return {name: found[name] for name in names}
 
 
 def seal(folder: Path) -> None:

@@ -11,28 +11,29 @@ from dante.profile import Profile
 from dante.release.checksums import MANIFEST
 from dante.release.listing import latest, versions
 from dante.release.read import Release, open_release, verify
-from dante.store.store import Store
 from dante.strain.plan import Plan
 
 DEMO_DATASET = "demo"
 
 
 def choose_reference(
-    store: Store,
+    releases: Path,
     plan: Plan,
     profile: Profile,
     named: Path | None,
-    warn: Callable[[str], object] = lambda text: None,
+    warn: Callable[[str], object],
 ) -> Path | None:
     """`named`, or what the dataset's releases have pinned, or the preceding dataset's latest.
 
     `warn` is told if a pinned reference has to be replaced or dropped.
     """
-    dataset = store.releases / plan.dataset
+    dataset = releases / plan.dataset
     if earlier := latest(dataset):
         open_release(earlier)  # in any case, so that a newer DANTE's is refused before the scan
     folder = named or (
-        _pinned(store, dataset, profile, warn) if earlier else _preceding(store, plan, profile)
+        _pinned(releases, dataset, profile, warn)
+        if earlier
+        else _preceding(releases, plan, profile)
     )
     if not folder:
         return None
@@ -47,25 +48,25 @@ def choose_reference(
     return reference.path.resolve()
 
 
-def reference_record(store: Store, folder: Path) -> dict[str, str]:
+def reference_record(releases: Path, folder: Path) -> dict[str, str]:
     """How provenance pins a reference. A path in the store is relative, so the store may move."""
-    inside = folder.is_relative_to(store.releases)
+    inside = folder.is_relative_to(releases)
     return {
         "name": Release(folder).name,
-        "path": str(folder.relative_to(store.releases) if inside else folder),
+        "path": str(folder.relative_to(releases) if inside else folder),
         "sha256": file_hash(folder / MANIFEST),
     }
 
 
 def _pinned(
-    store: Store, dataset: Path, profile: Profile, warn: Callable[[str], object]
+    releases: Path, dataset: Path, profile: Profile, warn: Callable[[str], object]
 ) -> Path | None:
     """Find the reference that the dataset last had, or a version of it that can be compared."""
     pinning = next((each for each in _newest_first(dataset) if each.provenance["reference"]), None)
     if not pinning:
         return None
     pinned = pinning.provenance["reference"]
-    folder: Path = store.releases / pinned["path"]
+    folder: Path = releases / pinned["path"]
     if _comparable(pinning, profile):
         if not (folder / MANIFEST).is_file() or file_hash(folder / MANIFEST) != pinned["sha256"]:
             raise DanteError(
@@ -79,7 +80,7 @@ def _pinned(
         "version of the scan"
     )
     source = pinned["name"].partition("/")[0]
-    for release in chain(_newest_first(store.releases / source), _newest_first(folder.parent)):
+    for release in chain(_newest_first(releases / source), _newest_first(folder.parent)):
         if release.provenance["dataset"] == source and _comparable(release, profile):
             warn(f"{outdated}, so {release.name} takes its place.")
             return release.path
@@ -99,10 +100,10 @@ def _newest_first(dataset: Path) -> Iterator[Release]:
                 yield release
 
 
-def _preceding(store: Store, plan: Plan, profile: Profile) -> Path | None:
+def _preceding(releases: Path, plan: Plan, profile: Profile) -> Path | None:
     start = min(shard.span.start for shard in plan.shards)
     ends = {}
-    for dataset in store.releases.glob("*/"):
+    for dataset in releases.glob("*/"):
         if DEMO_DATASET in (dataset.name, plan.dataset) or not (folder := latest(dataset)):
             continue
         release = open_release(folder)

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 from dante.errors import DanteError
@@ -56,9 +55,13 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
 
 
 class LocalSource:
-    """The given files, and every strain file below the given folders."""
+    """This source holds the given files, and every strain file below the given folders.
 
-    def __init__(self, *roots: Path) -> None:
+    Unless it is `hashed`, a file's size and time of change stand in for its checksum.
+    """
+
+    def __init__(self, *roots: Path, hashed: bool = True) -> None:
+        self.hashed = hashed
         self.roots = [root.resolve() if root.is_dir() else root.absolute() for root in roots]
 
     @property
@@ -72,17 +75,29 @@ class LocalSource:
                 raise DanteError(f"{given}: cannot be excluded, as the source has no such file")
         admitted = [file for file in found if not file.ifo or selection.admits(file.ifo, file.span)]
         with ThreadPoolExecutor() as threads:
-            return list(threads.map(_hashed, admitted))
+            return list(threads.map(self._identified, admitted))
 
     @contextmanager
     def open(self, file: StrainFile) -> Iterator[Path]:
         path = Path(file.origin)
-        if not path.is_file() or _hashed(file).checksum != file.checksum:
+        if not path.is_file() or self._identified(file).checksum != file.checksum:
             raise DanteError(f"{path}: changed or removed since the run was planned; run it anew")
         yield path
 
     def prefetch(self, files: Iterable[StrainFile]) -> AbstractContextManager[None]:
         return nullcontext()
+
+    def _identified(self, file: StrainFile) -> StrainFile:
+        """Add the size and checksum. A file that will not be read may stay without them."""
+        path = Path(file.origin)
+        try:
+            status = path.stat()
+            mark = checksum(path) if self.hashed else f"stat:{status.st_size}-{status.st_mtime_ns}"
+            return replace(file, checksum=mark, size=status.st_size)
+        except OSError as error:
+            if file.science:
+                raise DanteError(f"{path}: cannot be read ({error.strerror})") from error
+            return file
 
 
 def _files_in(root: Path, excluded: Iterable[str]) -> list[StrainFile]:
@@ -110,11 +125,6 @@ def _is_called(given: str, name: str, path: Path) -> bool:
 
 
 def _described(name: str, path: Path) -> StrainFile:
-    return _described_once(name, path, path.exists() and path.stat().st_ctime_ns)
-
-
-@cache  # a frame file is decoded whole, and a run is planned for its preview too
-def _described_once(name: str, path: Path, changed: int) -> StrainFile:
     with open_recording(path) as found:
         return StrainFile(
             name, str(path), "", 0, found.ifo, found.span, found.series.vetoes, found.rate
@@ -135,14 +145,3 @@ def _excluded(name: str, path: Path) -> StrainFile:
             logger.warning("%s: excluded, and its name does not tell what time is missing", path)
             file = StrainFile(name, str(path), "", 0, "", Span(0, 0))
     return replace(file, vetoes=(Skip(file.span, "excluded"),))
-
-
-def _hashed(file: StrainFile) -> StrainFile:
-    """A file that will not be read may stay without a checksum."""
-    path = Path(file.origin)
-    try:
-        return replace(file, checksum=checksum(path), size=path.stat().st_size)
-    except OSError as error:
-        if file.science:
-            raise DanteError(f"{path}: cannot be read ({error.strerror})") from error
-        return file

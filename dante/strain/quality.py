@@ -4,9 +4,9 @@ No glitch is loud enough to fail these checks.
 """
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -118,12 +118,11 @@ def _lasting_level(levels: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.where(levels < lasting - SILENCE, levels, lasting)
 
 
-@dataclass(frozen=True)
-class Limit:
+class Limit(NamedTuple):
     name: str
     """The reason recorded for a window outside the limit."""
     statistic: str
-    lowest: float | None = None
+    lowest: float = 0.0
     highest: float | None = None
 
 
@@ -141,15 +140,19 @@ Audit = Callable[[Statistics], list[str | None]]
 
 
 def audit_limits(statistics: Statistics) -> list[str | None]:
-    """The audit for scans outside the flow, which do without Great Expectations."""
-    reasons: list[str | None] = [None] * len(next(iter(statistics.values())))
-    for limit in LIMITS:
-        if limit.statistic in statistics:
-            values = statistics[limit.statistic]
-            passes = (values >= (limit.lowest or 0.0)) & (values <= (limit.highest or np.inf))
-            for row in np.flatnonzero(~passes):
-                reasons[row] = reasons[row] or limit.name
-    return reasons
+    """Apply LIMITS without Great Expectations, which a scan outside the flow does not need."""
+    failed = {
+        name: np.flatnonzero(~((values >= lowest) & (values <= (highest or np.inf))))
+        for name, column, lowest, highest in LIMITS
+        if (values := statistics.get(column)) is not None
+    }
+    return first_reasons(statistics, failed)
+
+
+def first_reasons(statistics: Statistics, failed: Mapping[str, Iterable[int]]) -> list[str | None]:
+    """Give each row of `statistics` the first name in `failed` that lists it, if any."""
+    reasons = {row: name for name in reversed(list(failed)) for row in failed[name]}
+    return [reasons.get(row) for row in range(len(next(iter(statistics.values()))))]
 
 
 def nearest_levels(

@@ -80,7 +80,7 @@ def test_a_full_disk_stops_the_scan_at_once(run_flow, tmp_path, monkeypatch):
     tried = []
     for cell in range(12):
         write_strain(tmp_path / "mine", cell * 4096, cell * 4096 + 8)
-    monkeypatch.setattr("dante.tasks.scan.ingest", no_room)
+    monkeypatch.setattr("dante.pipeline.scan.ingest", no_room)
     with pytest.raises(DiskFull, match="No space left on device"):
         run_flow(tmp_path / "mine", tmp_path / "store")
     assert len(tried) < 12

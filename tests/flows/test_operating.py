@@ -88,7 +88,7 @@ def test_a_folder_wins_over_a_run_unless_gwosc_is_named(gwosc, names, tmp_path, 
     Path("O4a").mkdir()
     with pytest.raises(DanteError, match="holds no strain file"):
         Job.parse(Request("O4a")).preview()
-    assert len(Job.parse(Request("gwosc:O4a")).preview().shards) == 3
+    assert len(Job.parse(Request("gwosc:O4a")).preview().plan.shards) == 3
 
 
 def test_a_large_job_says_its_size_before_it_downloads(gwosc, tmp_path):
@@ -118,7 +118,7 @@ def test_only_a_deleted_and_a_damaged_shard_are_fetched_and_scanned(run_flow, gw
 
 def test_a_poll_sees_added_and_revised_files_and_revised_flags(gwosc, store):
     def changes():
-        news = survey.fn(Store(store), "O4a")
+        news = survey(Store(store), "O4a")
         return news.added, news.revised
 
     assert changes() == (0, 0)
@@ -144,10 +144,10 @@ def test_failing_files_are_named_and_stay_excluded_until_revised(run_flow, gwosc
 
     release = open_release(run_flow("O4a", store, exclude=lost))
     assert release.windows["reason"].to_list().count("excluded") == 2
-    news = survey.fn(Store(store), "O4a")
+    news = survey(Store(store), "O4a")
     assert (news.changes, news.exclude) == (0, lost)
     gwosc.add_listing("O4a", "H1", Span(T0 + 4 * CELL, T0 + 5 * CELL), md5="1" * 32)
-    news = survey.fn(Store(store), "O4a")
+    news = survey(Store(store), "O4a")
     assert (news.revised, news.exclude) == (1, lost[1:])
 
 
@@ -201,7 +201,7 @@ def test_a_source_that_is_down_is_not_tried_for_every_shard(run_flow, gwosc, tmp
         time.sleep(0.2)
         raise DanteError(f"{shard.label}: gone")
 
-    monkeypatch.setattr("dante.tasks.scan.ingest", unreachable)
+    monkeypatch.setattr("dante.pipeline.scan.ingest", unreachable)
     monkeypatch.setattr("dante.tasks.calibrate._native", lambda *_: None)
     with pytest.raises(DanteError, match="gone"):
         run_flow("O4a", tmp_path)

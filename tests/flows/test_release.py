@@ -16,11 +16,14 @@ from sklearn.metrics import adjusted_rand_score
 
 from dante import DanteError, open_release, scan, verify
 from dante.expectations.release import check_catalogue
-from dante.release.publish import publish
+from dante.pipeline.job import Job
+from dante.pipeline.plan import previewed
+from dante.pipeline.request import Request
 from dante.release.read import Release
 from dante.simulate.demo import DETECTORS, planted_glitches
 from dante.simulate.files import write_gwosc_file
 from dante.simulate.glitches import draw_glitches
+from dante.store.releases import publish
 from dante.store.store import Store
 
 
@@ -166,6 +169,18 @@ def test_unchanged_input_publishes_nothing_and_new_input_a_new_version(run_flow,
     catalogue = Store(store).catalogue(old.provenance["fingerprint"])
     with pytest.raises(DanteError, match="this run is out of date"):
         publish(Store(store), catalogue, old.provenance, report=lambda release: None)
+
+
+def test_a_previewed_run_is_not_planned_again_and_leaves_one_copy_of_its_arrays(
+    run_flow, tmp_path, monkeypatch
+):
+    write_strain(tmp_path / "mine", 0, 16, [blip(8)])
+    outline = Job.parse(Request(str(tmp_path / "mine"), str(tmp_path / "store"))).preview()
+    monkeypatch.delattr(Job, "outline")
+    with previewed(outline):
+        folder = verify(run_flow(tmp_path / "mine", tmp_path / "store"))
+    assert {path.stat().st_nlink for path in contents(folder)} == {1}
+    assert not list(Store(tmp_path / "store").catalogues.iterdir())
 
 
 def test_a_failure_while_publishing_leaves_no_release(run_flow, tmp_path, monkeypatch):

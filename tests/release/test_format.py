@@ -44,7 +44,7 @@ def tiny(tmp_path):
 def test_what_is_written_has_the_frozen_schema(demo_release, tmp_path):
     written = layout(demo_release)
     # The demo has no reference.
-    reference = {"reference": reference_record(Store(tmp_path), demo_release.path)}
+    reference = {"reference": reference_record(Store(tmp_path).releases, demo_release.path)}
     written["records"]["provenance.json"] = keys(demo_release.provenance | reference)
     frozen = schema(FORMAT_VERSION)
     for part in frozen:

@@ -24,9 +24,9 @@ from dante.hashing import file_hash
 from dante.release.arrays import write_array
 from dante.release.checksums import MANIFEST
 from dante.release.listing import LISTING
-from dante.release.publish import publish
 from dante.release.read import Release
 from dante.release.schema import conform
+from dante.store.releases import publish
 from dante.store.store import Store
 
 STEPS = ("mkdir", "rename", "replace", "rmdir", "unlink", "fsync")
@@ -147,6 +147,10 @@ class StoreMachine(RuleBasedStateMachine):
 
     @invariant()
     def results_are_whole_or_absent_and_never_change(self):
+        for folder in [f for f in self.sound if f.parent == self.store.catalogues]:
+            if not folder.exists():  # publishing used it up
+                del self.sound[folder]
+        assert all(path.stat().st_nlink == 1 for path in snapshot(self.store.releases))
         for folder, files in self.sound.items():
             assert snapshot(folder) == files
         for folder in self.releases():
