@@ -1,4 +1,4 @@
-"""Scanning one's own files, without Prefect."""
+"""Scan one's own files, without Prefect."""
 
 import logging
 import os
@@ -37,15 +37,15 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Scan:
-    """The tables have the columns of a release's."""
+    """This is the result of a scan. Its tables have the columns of a release's."""
 
     events: pl.DataFrame
     windows: pl.DataFrame
     calibrations: dict[str, Calibration]
-    """By detector."""
+    """This maps each detector to the calibration that scored it."""
     lines: pl.DataFrame
     mergers_listed_until: float
-    """The GPS time after which no table gave mergers, so that `known_gw` is empty."""
+    """No table gave mergers after this GPS time, so `known_gw` is empty from then on."""
 
 
 def scan(
@@ -60,7 +60,7 @@ def scan(
 
     With `release`, its profile, indexes and thresholds are used and events are assigned to its
     families; without, the Gaussian reference is. `mergers` is a table that adds to the shipped one.
-    Raises DanteError for input that cannot be used.
+    Input that cannot be used raises DanteError.
     """
     if not paths:
         raise DanteError("name at least one strain file or folder")

@@ -1,4 +1,4 @@
-"""Hashes of files and of settings."""
+"""Hash files and settings."""
 
 import hashlib
 import json
@@ -14,7 +14,7 @@ def file_hash(path: Path, algorithm: str = "sha256") -> str:
 
 
 def checksum(path: Path, algorithm: str = "sha256") -> str:
-    """`<algorithm>:<hex digest>`. The file is read again only after it has changed."""
+    """Give `<algorithm>:<hex digest>`. The file is read again only after it has changed."""
     status = path.stat()
     return _checksum_of_version(path, algorithm, status.st_size, status.st_ctime_ns)
 
@@ -25,6 +25,6 @@ def _checksum_of_version(path: Path, algorithm: str, size: int, changed: int) ->
 
 
 def value_hash(*values: object) -> str:
-    """A hash of JSON values and dataclasses that is the same in every process."""
+    """Hash JSON values and dataclasses, with the same result in every process."""
     text = json.dumps(values, sort_keys=True, default=asdict)
     return hashlib.sha256(text.encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""Great Expectations suites, and the code that runs them."""
+"""These Great Expectations suites check each shard's strain and each catalogue."""
 
 import os
 

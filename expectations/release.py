@@ -1,4 +1,4 @@
-"""The suite that a catalogue must pass before it is published."""
+"""A catalogue must pass this suite before it is published."""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Running named expectations on a table."""
+"""Run named expectations on a table."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache

@@ -1,1 +1,1 @@
-"""Prefect flows: the order of the work, and its fan-out."""
+"""These Prefect flows set the order of the work and its fan-out."""

@@ -1,4 +1,4 @@
-"""The scheduled check that what was published is still as it was."""
+"""This scheduled flow checks that what was published is still as it was."""
 
 from pathlib import Path
 
@@ -35,6 +35,6 @@ def verify_release(releases: Path, name: str) -> str:
 
 
 def _known_releases(store: Store) -> list[str]:
-    """Those on disk, and those ever published, so that one which has vanished is noticed too."""
+    """Name the releases on disk and all ever published, so that a vanished one is noticed."""
     datasets = (*store.releases.glob("*/"), *store.ledger.glob("*/"))
     return sorted({f"{each.name}/{version}" for each in datasets for version in versions(each)})

@@ -1,4 +1,4 @@
-"""What the Prefect server does by itself when a run fails or its worker vanishes."""
+"""These automations make the Prefect server act when a run fails or its worker vanishes."""
 
 from collections.abc import Iterable
 from datetime import timedelta
@@ -17,11 +17,11 @@ NOTIFY = "DANTE: notify of failures"
 LONGEST_SILENCE = timedelta(minutes=10)
 """A run sends a heartbeat every three minutes."""
 LONGEST_START = timedelta(hours=2)
-"""From when a worker claims a run; a pod may wait an hour for a GPU."""
+"""This counts from when a worker claims a run; a pod may wait an hour for a GPU."""
 
 
 def crash_silent_runs(client: SyncPrefectClient, deployments: Iterable[UUID]) -> None:
-    """Or a run that died with its machine would stay Running, and hold its place in the pool."""
+    """Mark a run as crashed when its machine dies, or it would hold its place in the pool."""
     watches = (
         (CRASH_SILENT_RUNS, "heartbeat", "heartbeat", LONGEST_SILENCE),
         (CRASH_UNSTARTED_RUNS, "Pending", "Running", LONGEST_START),

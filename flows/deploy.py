@@ -1,4 +1,4 @@
-"""Setting up the service on a Prefect server: its work pools, and the flows in prefect.yaml."""
+"""Set up the service on a Prefect server: its work pools, and the flows in prefect.yaml."""
 
 import inspect
 import json
@@ -32,7 +32,7 @@ GPU_POOL = "dante-gpu"
 FIRST_GPU_JOBS = 1
 """A job fills a device alone."""
 FIRST_DEVICE = "cuda"
-"""Not `auto`, so that a worker which has lost its GPU fails, and does not crawl."""
+"""This is not `auto`, so that a worker which has lost its GPU fails and does not crawl."""
 
 
 def ensure_pools(
@@ -84,10 +84,10 @@ def _read_template(path: Path) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Setup:
-    """What is None stays as it is on the server, or at first takes its default."""
+    """A setting that is None stays as it is on the server, or at first takes its default."""
 
     parameters: Mapping[str, Any]
-    """Each goes to the flows that have a parameter of its name."""
+    """Each value goes to the flows that have a parameter of its name."""
     poll_minutes: float | None
     notify: str | None
     gpu_pool_type: str | None
@@ -96,7 +96,7 @@ class Setup:
 
 
 def deploy(setup: Setup) -> dict[str, dict[str, Any]]:
-    """Make or update pools, deployments and automations. Gives each deployment's parameters."""
+    """Make or update pools, deployments and automations, and give each deployment's parameters."""
     if not (url := get_current_settings().api.url):
         raise DanteError("no Prefect server is named: set PREFECT_API_URL")
     specifications = yaml.safe_load(files("dante.flows").joinpath("prefect.yaml").read_bytes())

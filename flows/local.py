@@ -1,4 +1,4 @@
-"""Running a flow from the command line, on Prefect's embedded server when none is configured."""
+"""Run a flow from the command line, on Prefect's embedded server when none is configured."""
 
 import gc
 import os
@@ -26,7 +26,7 @@ STARTUP_SECONDS = 180
 
 @contextmanager
 def prefect_server() -> Iterator[None]:
-    """Enter this before Prefect is imported, which is when it reads its settings."""
+    """Provide a Prefect server. Enter this before Prefect is imported and reads its settings."""
     os.environ.update({**DEFAULTS, **os.environ, **NO_TELEMETRY})
     from prefect.settings import get_current_settings, temporary_settings
 
@@ -50,7 +50,7 @@ def prefect_server() -> Iterator[None]:
 
 @contextmanager
 def _server_process() -> Iterator[str]:
-    """The URL of a server that is starting. Requests wait in its socket until it is ready."""
+    """Start a server and give its URL. Requests wait in its socket until it is ready."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port, handle = listener.getsockname()[1], listener.fileno()
         command = [sys.executable, "-P", "-m", "dante.flows.server", str(handle)]

@@ -1,4 +1,4 @@
-"""The scheduled look at GWOSC."""
+"""This scheduled flow looks for new strain at GWOSC."""
 
 from pathlib import Path
 from typing import Annotated
@@ -54,7 +54,7 @@ def poll(
 
 
 def _catch_up(store: Store, run: str) -> str | None:
-    """What is being done about the run, in words; None if nothing needs doing."""
+    """Launch the run's release if it is due, and say what is being done, or give None."""
     if flow_run := release_under_way(store, run):
         return f"flow run {flow_run.id} is under way"
     news = compare(store, run)

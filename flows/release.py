@@ -1,4 +1,4 @@
-"""The main job: from a source of strain to a published release."""
+"""The main flow leads from a source of strain to a published release."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Calibrating and scanning a plan's shards: in this process, or in groups on the GPU pool."""
+"""Calibrate and scan a plan's shards, in this process or in groups on the GPU pool."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -28,14 +28,14 @@ from dante.tasks.launch import on_gpu_pool
 from dante.tasks.scan import scan_shard
 
 MOST_FAILURES = 20
-"""So many in a row mean that the source is down, and the rest would only fail slowly too."""
+"""This many failures in a row mean that the source is down, and the rest would fail slowly too."""
 
 Work = dict[PrefectFuture[Any], list[Shard]]
-"""Submitted tasks, each with the shards that it is to finish."""
+"""This maps each submitted task to the shards that it is to finish."""
 FEWEST_THREADS = 2
-"""One reads the next shard while the other computes."""
+"""One thread reads the next shard while the other computes."""
 JOBS_IN_QUEUE = 32
-"""For one release. The pool's own limit says how many of them run."""
+"""One release queues at most this many jobs. The pool's own limit says how many of them run."""
 
 
 def finish(work: Work) -> None:
@@ -64,7 +64,7 @@ def finish(work: Work) -> None:
 
 @contextmanager
 def left_behind_on_interrupt() -> Iterator[ExitStack]:
-    """Ctrl-C does not wait for a stalled download or a slow shard: the store outlasts a kill."""
+    """Let Ctrl-C leave without waiting for a download or a shard: the store outlasts a kill."""
     with ExitStack() as stack:
         try:
             yield stack
@@ -129,7 +129,10 @@ def embed_on_gpu_pool(job: Job, plan_folder: Path) -> None:
 
 
 def _threads(job: Job, shards: Sequence[Shard]) -> int:
-    """Each holds a shard in memory. Only a GPU that waits for no download keeps more busy."""
+    """Choose how many threads scan, each of which holds a shard in memory.
+
+    Only a GPU that waits for no download keeps more than two busy.
+    """
     if shards and isinstance(job.source, LocalSource) and job.encoder().device.type == "cuda":
         return max(min(joblib.cpu_count() - 1, MOST_READERS), FEWEST_THREADS)
     return FEWEST_THREADS

@@ -1,4 +1,4 @@
-"""The embedded Prefect server's process: `python -m dante.flows.server SOCKET`.
+"""`python -m dante.flows.server SOCKET` is the process of the embedded Prefect server.
 
 It serves on an inherited socket until its standard input closes. The kernel does that however the
 parent dies, and the database is in memory, so even `kill -9` leaves nothing behind.

@@ -1,4 +1,4 @@
-"""What a run shows in Prefect's UI."""
+"""These artifacts show a run's progress and results in Prefect's UI."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -35,7 +35,7 @@ LINES_SHOWN = 20
 
 @contextmanager
 def shown_progress(name: str, total: float) -> Iterator[Callable[[float], None]]:
-    """As `progress.stage`, with a bar in the UI too."""
+    """Show a stage's progress as `progress.stage` does, and as a bar in the UI too."""
     bar = cast(UUID, create_progress_artifact(0.0 if total else 100.0, description=name))
     done = 0.0
     with progress.stage(name, total) as advance_terminal:

@@ -1,4 +1,4 @@
-"""Starting runs of the deployments, and seeing which are under way."""
+"""These tasks see which releases are due or under way, and start runs of the deployments."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -33,7 +33,7 @@ def list_runs(store: Store, follow: list[str]) -> list[str]:
 
 
 def release_under_way(store: Store, run: str) -> FlowRun | None:
-    """A run of the deployment that is to publish all of GWOSC's `run`."""
+    """Find an unfinished flow run that is to publish all of GWOSC's `run`."""
     with get_client(sync_client=True) as client:
         deployment = client.read_deployment_by_name(RELEASE_DEPLOYMENT)
         flow_runs = client.read_flow_runs(
@@ -53,7 +53,7 @@ def release_under_way(store: Store, run: str) -> FlowRun | None:
 
 @task(name="Launch", task_run_name="Launch the release of {news.run}", cache_policy=NO_CACHE)
 def launch_release(store: Store, news: News) -> FlowRun:
-    """A new flow run or, if the same job was launched before, that one in whatever state it is."""
+    """Start a flow run or, if the same job was launched before, give that one in any state."""
     with get_client(sync_client=True) as client:
         defaults = client.read_deployment_by_name(RELEASE_DEPLOYMENT).parameters
     profile = defaults.get("profile", "default")

@@ -1,4 +1,4 @@
-"""Which failures a task outlasts by itself."""
+"""A task tries again after a failure that may pass, such as an outage or a stale mount."""
 
 import errno
 from typing import Any
@@ -11,7 +11,7 @@ from dante.errors import Transient
 
 SHARED_DISK_ERRORS = (errno.EIO, errno.ESTALE, errno.ETIMEDOUT)
 DELAYS = [10, 120]
-"""Seconds before each further attempt."""
+"""A task waits this many seconds before each further attempt."""
 
 
 def may_pass(task: Task[..., Any], run: TaskRun, state: State[Any]) -> bool:
@@ -27,4 +27,4 @@ PERSISTENT: dict[str, Any] = {
     "retry_condition_fn": may_pass,
     "cache_policy": NO_CACHE,
 }
-"""Options for a task that may be repeated. The store is its checkpoint, not Prefect's cache."""
+"""A task that may be repeated takes these options. Its checkpoint is the store, not a cache."""

@@ -1,1 +1,1 @@
-"""The `dante` command. Commands import what they need when called, so help is instant."""
+"""This is the `dante` command. Commands import what they need when called, so help is instant."""

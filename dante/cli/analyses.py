@@ -1,4 +1,4 @@
-"""The papers' analyses, as commands of `dante study`."""
+"""These commands of `dante study` repeat the papers' analyses."""
 
 import math
 from pathlib import Path
@@ -45,7 +45,7 @@ def distribution(
     device: Device = "auto",
     weights: Weights = None,
 ) -> None:
-    """The law of the scores, its tail, and the dynamic threshold against the empirical one."""
+    """Fit the scores' distribution and tail, and compare the dynamic and empirical thresholds."""
     from dante import progress
     from dante.studies.distribution import distribution
 
@@ -75,7 +75,7 @@ def ablation(
     device: Device = "auto",
     weights: Weights = None,
 ) -> None:
-    """The recall of short and extended glitches, for each k from one patch to all."""
+    """Measure the recall of short and extended glitches, for each k from one patch to all."""
     from dante import progress
     from dante.studies.ablation import ablation
     from dante.studies.mdc import choose_shapes
@@ -103,7 +103,7 @@ def tails(
     device: Device = "auto",
     weights: Weights = None,
 ) -> None:
-    """The tail QQ plot of two runs; without any, of plain and of restless simulated noise."""
+    """Draw the tail QQ plot of two runs, or else of plain and of restless simulated noise."""
     from dataclasses import replace
 
     from dante import progress
@@ -136,7 +136,7 @@ def poisoning(
     device: Device = "auto",
     weights: Weights = None,
 ) -> None:
-    """The recall of a glitch that is in 0.01% to 10% of the index's windows."""
+    """Measure the recall of a glitch that is in 0.01% to 10% of the index's windows."""
     from dante import progress
     from dante.studies.mdc import choose_shapes
     from dante.studies.poisoning import poisoning
@@ -164,7 +164,7 @@ def diffusivity(
     device: Device = "auto",
     weights: Weights = None,
 ) -> None:
-    """The distances inside each family, against those between events of mere noise."""
+    """Compare the distances inside each family with those between events of mere noise."""
     from dante import progress
     from dante.studies.diffusivity import diffusivity, noise_descriptors
 
@@ -182,7 +182,7 @@ def asymmetry(
     device: Device = "auto",
     weights: Weights = None,
 ) -> None:
-    """The ratio of the detectors' event rates, and whether it differs from one."""
+    """Measure the ratio of the detectors' event rates, and test whether it differs from one."""
     from dante.studies.asymmetry import asymmetry
 
     opened = _release(release, profile, out, device, weights)
@@ -224,7 +224,7 @@ def _require_snrs(*snrs: float) -> None:
 
 
 def _report(out: Path, tables: "dict[str, pl.DataFrame]", figure: "Figure") -> None:
-    """The first table is the study's own. The others are written as STUDY_NAME.csv."""
+    """Report the first table as the study's own, and write the others as STUDY_NAME.csv."""
     from dante.studies.output import print_table, report, write_study
 
     (study, table), *others = tables.items()

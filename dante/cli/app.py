@@ -1,4 +1,4 @@
-"""The command's entry point, and the one place where errors become messages."""
+"""This is the command's entry point, and the one place where errors become messages."""
 
 import gc
 import os
@@ -14,7 +14,7 @@ from dante.errors import DanteError
 
 INTERRUPTED = 130
 GRACE_SECONDS = 10
-"""For tidying up after Ctrl-C. Whatever then still runs is cut short, which the store outlasts."""
+"""Ctrl-C leaves this long to tidy up. The rest is then cut short, which the store outlasts."""
 
 app = Typer(
     help="Catalogues of noise transients in gravitational-wave strain.",

@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""Several commands share these options."""
 
 from inspect import Parameter
 from pathlib import Path
@@ -25,7 +25,7 @@ ReleaseFolder = Annotated[
 
 
 def on_command_line(field: Parameter) -> Parameter | None:
-    """A field of `Request` as an argument or an option."""
+    """Turn a field of `Request` into an argument or an option."""
     kind, about = get_args(field.annotation)
     if field.name == "shards_per_job":  # only a deployment has a GPU pool
         return None

@@ -1,4 +1,4 @@
-"""The commands that read a release: `dante download`, `verify`, `show` and `similar`."""
+"""`dante download`, `verify`, `show` and `similar` read a release."""
 
 import tempfile
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The commands that scan strain: `dante run`, `dante demo` and `dante scan`."""
+"""`dante run`, `dante demo` and `dante scan` scan strain."""
 
 from dataclasses import asdict
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The operator's commands: `dante deploy` and `dante prune`."""
+"""`dante deploy` and `dante prune` are the operator's commands."""
 
 import json
 import os
@@ -41,7 +41,7 @@ def deploy(
 ) -> None:
     """Set up work pools and deployments on the Prefect server that PREFECT_API_URL names.
 
-    Safe to repeat: an option that is left out keeps its value.
+    This is safe to repeat: an option that is left out keeps its value.
     """
     from dante.flows.local import NO_TELEMETRY
 

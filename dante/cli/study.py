@@ -1,4 +1,4 @@
-"""`dante study mdc`, and the options that all studies share."""
+"""This module holds `dante study mdc`, and the options that all studies share."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -38,7 +38,7 @@ def open_testbed(
     end: str | None = None,
     exclude: list[str] | None = None,
 ) -> "Testbed":
-    """The strain that the shared options name, with `out` ready to be written."""
+    """Open the strain that the shared options name, with `out` ready to be written."""
     from dante.errors import DanteError
     from dante.pipeline.job import Job
     from dante.pipeline.request import Request
@@ -78,7 +78,7 @@ def mdc(
     device: Device = "auto",
     weights: Weights = None,
 ) -> None:
-    """Recall of blind injections, for profiles and the loudest tile. Run it again to resume."""
+    """Measure profiles' and the loudest tile's recall of blind injections. Run again to resume."""
     from dante import progress
     from dante.detect.encoder import Encoder, choose_device
     from dante.profile_file import load_profile

@@ -1,4 +1,4 @@
-"""What the commands print: the summary of a run or a scan, and lists of events."""
+"""Print the summary of a run or a scan, and lists of events."""
 
 from collections.abc import Mapping
 
@@ -109,7 +109,7 @@ def _table(first: str, *others: str) -> Table:
 
 
 def print_events(release: Release, events: pl.DataFrame, heading: str, values: list[str]) -> None:
-    """`values` fill a column of the command's own. Columns that are all empty are left out."""
+    """Print events, with `values` in a column under `heading`. Empty columns are left out."""
     noise, novelty = zip(*(p_values(e, release) for e in events.iter_rows(named=True)), strict=True)
     columns = {
         "Event": events["event_id"].to_list(),

@@ -1,8 +1,8 @@
-"""Text from files and releases, made safe to print: a terminal would obey its control codes."""
+"""Make text from files and releases safe to print, as a terminal would obey its control codes."""
 
 
 def printable(text: str) -> str:
-    """Line breaks stay, and other control characters are spelled out."""
+    """Spell out all control characters but line breaks."""
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 

@@ -1,1 +1,1 @@
-"""The request, the job and the steps of a run, without Prefect."""
+"""This package holds the request, the job and the steps of a run, and needs no Prefect."""

@@ -1,4 +1,4 @@
-"""From finished shards to a published release."""
+"""Make a catalogue of the finished shards, and publish it as a release."""
 
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
@@ -32,7 +32,7 @@ from dante.strain.plan import Plan
 from dante.strain.spans import Span
 
 MERGERS_AROUND = 60.0
-"""Seconds. A merger just outside the strain still has its inspiral, and its margin, inside."""
+"""Mergers within this many seconds of the strain count, as their inspiral or margin is in it."""
 
 
 def catalogue_lock(job: Job, plan_folder: Path) -> AbstractContextManager[object]:
@@ -41,7 +41,10 @@ def catalogue_lock(job: Job, plan_folder: Path) -> AbstractContextManager[object
 
 
 def ensure_catalogue(job: Job, plan_folder: Path) -> Path:
-    """A folder with all of a release that does not depend on its version, or the release itself."""
+    """Build all of a release that does not depend on its version, and give its folder.
+
+    If nothing has changed since the latest release, give that release's folder.
+    """
     frozen = read_plan(plan_folder)
     plan, folders = frozen.plan, shard_folders(job, frozen, frozen.plan.shards)
     previous = _latest_intact(job.store.releases / plan.dataset)
@@ -87,7 +90,7 @@ def _latest_intact(dataset: Path) -> Path | None:
 
 
 def _mergers(job: Job, plan: Plan) -> list[Merger]:
-    """Those in and around the plan's time. A run on a folder needs no network."""
+    """List the mergers in and around the plan's time. A run on a folder needs no network."""
     span = _span(plan).padded(MERGERS_AROUND)
     public = fetch_mergers(span) if isinstance(job.source, GwoscSource) else shipped_mergers()
     mergers = distinct([*job.own_mergers(), *public])

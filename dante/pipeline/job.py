@@ -1,4 +1,4 @@
-"""What a run is asked to do, how large that is, and what this process does it with."""
+"""A job says what a run is asked to do, and loads what this process needs to do it."""
 
 import re
 from dataclasses import dataclass
@@ -31,14 +31,14 @@ if TYPE_CHECKING:
     from dante.detect.encoder import Encoder
 
 GWOSC_PREFIX = "gwosc:"
-"""Marks a run's name, whatever it looks like."""
+"""This prefix marks a source as the name of a GWOSC run, whatever it looks like."""
 RUN_NAME = re.compile(r"[A-Za-z]{1,2}\d[A-Za-z\d]*")
-"""Such as S6, O4a and O3GK. Anything else is a path, so a mistyped one asks no server."""
+"""This matches S6, O4a and O3GK. Anything else is a path, so a mistyped one asks no server."""
 
 computing = RLock()
-"""Held while torch works. It fills the device alone, so other threads only read ahead."""
+"""A thread holds this while torch works and fills the device, so the others only read ahead."""
 LARGE_JOB = 10**9
-"""Bytes of strain."""
+"""A job with this many bytes of strain to download says its size before it starts."""
 
 
 class Outline(NamedTuple):
@@ -112,7 +112,7 @@ class Job:
         return Outline(plan, reference, warnings)
 
     def read_annotations(self) -> tuple[pl.DataFrame | None, dict[str, str] | None]:
-        """The Gravity Spy labels and the families' names."""
+        """Read the Gravity Spy labels and the families' names."""
         return (
             read_labels(self.labels) if self.labels else None,
             read_names(self.names) if self.names else None,

@@ -1,4 +1,4 @@
-"""Freezing a run's plan, so that a retry does the same work."""
+"""A run freezes its plan in the store, so that a retry does the same work."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -26,11 +26,11 @@ PLAN_FILE = "plan.json"
 class FrozenPlan:
     plan: Plan
     calibrations: dict[str, str]
-    """For each detector, the key of its calibration in the store."""
+    """This maps each detector to the key of its calibration in the store."""
     reference: Path | None
     profile_hash: str
     examples: list[Example]
-    """The labelled times that make the labelled index."""
+    """These labelled times make the labelled index."""
 
 
 _JSON = TypeAdapter(FrozenPlan)

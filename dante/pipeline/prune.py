@@ -1,4 +1,4 @@
-"""Freeing the disk of working data that no release or open run needs."""
+"""Free the disk of working data that no release or open run needs."""
 
 import shutil
 from dataclasses import dataclass
@@ -16,13 +16,13 @@ from dante.store.store import Store
 @dataclass(frozen=True)
 class Pruned:
     freed: int
-    """Bytes."""
+    """This many bytes were removed."""
     open_runs: int
-    """Failed or killed runs whose work was kept."""
+    """The work of this many failed or killed runs was kept."""
 
 
 def prune(store: Store, abandon_failed: bool = False) -> Pruned:
-    """Calibrations always stay: they are small, and every shard's key depends on one."""
+    """Remove unneeded working data. Calibrations stay, as they are small and key the shards."""
     if not store.work.is_dir():
         raise DanteError(f"{store.root}: not a store")
     with store.idle():

@@ -1,4 +1,4 @@
-"""The parameters of the main job: the one list from which its form and options are made."""
+"""The main job's parameters are listed once, for both Prefect's form and the command line."""
 
 import inspect
 from collections.abc import Callable
@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class About:
-    """Describes a parameter to both Prefect's form and `--help`, and imports neither."""
+    """This describes a parameter to both Prefect's form and `--help`, and imports neither."""
 
     text: str
     metavar: str | None = None
@@ -43,7 +43,7 @@ Destination = Annotated[str | None, DESTINATION]
 
 @dataclass(frozen=True)
 class Request:
-    """In the words of a command line or a form, so that it can be sent to another worker."""
+    """A request holds a run's parameters as plain values, so that it can be sent to a worker."""
 
     source: Annotated[str, About("A GWOSC run such as O4a, or a folder of strain.")]
     store: StoreFolder = "store"
@@ -69,7 +69,7 @@ class Request:
     ] = 32
 
     def require_absolute_paths(self) -> None:
-        """For a deployment's run, whose workers each have a passing folder of their own."""
+        """Refuse relative paths, since each worker of a deployment has its own temporary folder."""
         for path in (self.store, self.publish_to):
             if path and "://" not in path and not Path(path).is_absolute():
                 raise DanteError(f"{path}: workers can share only a folder with an absolute path")

@@ -1,4 +1,4 @@
-"""Scanning one shard into the store."""
+"""Scan shards into the store, and find the ones that are still to do."""
 
 from collections.abc import Collection, Iterable
 from functools import lru_cache
@@ -43,14 +43,14 @@ def ensure_shard(job: Job, shard: Shard, calibration: Path, reference: Path | No
 
 @lru_cache(maxsize=1)
 def _scanner(ifo: str, profile: Profile, encoder: "Encoder", *made: Calibration) -> "Scanner":
-    """Kept for the next shard, since a GPU would wait for its thresholds to be worked out again."""
+    """Keep the scanner for the next shard, or a GPU would wait for its thresholds each time."""
     from dante.scanner import Scanner
 
     return Scanner(ifo, profile, encoder, *made)
 
 
 def shard_folders(job: Job, frozen: FrozenPlan, shards: Iterable[Shard]) -> list[Path]:
-    """Where each of these of the plan's shards is, or will be, once the calibrations are made."""
+    """Give the folder that each shard has or will have. The calibrations must be made first."""
     calibrations = {
         ifo: _calibrations(ifo, job.store.calibration(key), frozen.reference)
         for ifo, key in frozen.calibrations.items()
@@ -61,13 +61,13 @@ def shard_folders(job: Job, frozen: FrozenPlan, shards: Iterable[Shard]) -> list
 def unfinished_shards(
     job: Job, frozen: FrozenPlan, labels: Collection[str] | None = None
 ) -> list[Shard]:
-    """The plan's shards, or those with `labels`, that are missing from the store or damaged."""
+    """List the plan's shards, or those with `labels`, that are missing or damaged in the store."""
     shards = [shard for shard in frozen.plan.shards if labels is None or shard.label in labels]
     return list(compress(shards, map(problems, shard_folders(job, frozen, shards))))
 
 
 def _calibrations(ifo: str, own: Path, reference: Path | None) -> list[Calibration]:
-    """The run's own, and then the reference's if it has one for this detector."""
+    """Load the run's own calibration, and then the reference's if it has one for this detector."""
     calibrations = [Calibration.load(own)]
     if reference and ifo in (release := Release(reference)).thresholds:
         calibrations.append(release.calibration(ifo))
@@ -75,7 +75,7 @@ def _calibrations(ifo: str, own: Path, reference: Path | None) -> list[Calibrati
 
 
 def _shard_folder(job: Job, shard: Shard, calibrations: list[Calibration]) -> Path:
-    """Its key names all that the shard's result depends on, but not where its files lie."""
+    """Name the folder after all that the shard's result depends on, but not where its files lie."""
     files = [(file.checksum, file.span, file.vetoes) for file in shard.files]
     method = (job.profile.scan_hash, weights.SHA256, [made.hash for made in calibrations])
     return job.store.shard(f"{shard.label}-{value_hash(shard.span, files, method)[:24]}")

@@ -1,4 +1,4 @@
-"""A release's sensitivity: a few injections into a shard's quiet time."""
+"""A few injections into each shard's quiet time measure a release's sensitivity."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -16,10 +16,10 @@ from dante.strain.spans import Span, merge
 from dante.strain.windows import Window
 
 CHECKED_SHAPES = ("Blip", "NoiseBlob", "ScatteredLight", "Whistle")
-"""Short, broad, long and low, and swept."""
+"""These shapes are, in turn, short, broadband, long and low, and swept."""
 CHECKED_SNRS = (8.0, 16.0, 32.0)
 FEWEST_SCENES = 14
-"""One scene is scanned again, which is then at most 7% of the shard."""
+"""A shard needs this many scenes, so that the one scanned again is at most 7% of it."""
 
 
 class InjectionResult(NamedTuple):
@@ -35,7 +35,7 @@ def spot_check(
     windows: Sequence[Window],
     computing: AbstractContextManager[object],
 ) -> list[InjectionResult]:
-    """About six injections where the shard's scanned `windows` were not flagged.
+    """Make about six injections where the shard's scanned `windows` were not flagged.
 
     They depend only on the detector and on GPS time, and are made in every second shard. None
     are made in one that is too small to pay for them, or that has no quiet window.
@@ -70,7 +70,7 @@ def spot_check(
 
 
 def _fill(cells: list[Span], random: np.random.Generator) -> list[Glitch]:
-    """Each shape at most twice, so that none biases the noise estimate."""
+    """Fill `cells` with each shape at most twice, so that none biases the noise estimate."""
     room = Room(cells)
     glitches: list[Glitch] = []
     while not glitches:  # a lone cell has no room for a waveform that crosses its end

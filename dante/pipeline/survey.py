@@ -1,4 +1,4 @@
-"""Comparing what GWOSC has with what the store has published."""
+"""Compare what GWOSC has with what the store has published."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -20,18 +20,18 @@ RUNS_FILE = "runs.json"
 
 @dataclass(frozen=True)
 class News:
-    """How one of GWOSC's runs differs from its latest release. Numbers count files."""
+    """This says how a GWOSC run differs from its latest release. The numbers count files."""
 
     run: str
     version: str | None
-    """Of that release, if there is one."""
+    """This is the version of the latest release, if there is one."""
     added: int
     revised: int
     withdrawn: int
     exclude: list[str]
-    """Files that the release excludes, and GWOSC has not revised since."""
+    """The release excludes these files, and GWOSC has not revised them since."""
     key: str
-    """The same for as long as neither GWOSC nor the release changes."""
+    """This hash stays the same for as long as neither GWOSC nor the release changes."""
 
     @property
     def changes(self) -> int:
@@ -39,7 +39,10 @@ class News:
 
 
 def followed_runs(store: Store, follow: Sequence[str], warn: Callable[[str], object]) -> list[str]:
-    """In GPS order: those named, those published from GWOSC, and those new since the first poll."""
+    """List the runs that are named, published from GWOSC or new since the first poll.
+
+    They are in GPS order. `warn` is told of a named run that GWOSC does not list.
+    """
     runs = [run.name for run in api.list_runs()]
     store.ensure(store.first_poll, lambda folder: (folder / RUNS_FILE).write_text(json.dumps(runs)))
     old = json.loads((store.first_poll / RUNS_FILE).read_bytes())

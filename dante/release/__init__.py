@@ -1,1 +1,1 @@
-"""Writing, publishing, verifying and reading releases."""
+"""This package writes, verifies and reads releases."""

@@ -1,4 +1,4 @@
-"""The release's arrays: a zarr group with a row for each event, or for each shard."""
+"""A release's arrays are a zarr group, with a row for each event or for each shard."""
 
 import json
 import math
@@ -19,7 +19,7 @@ SMALL_CHUNKS = {"descriptors": 2**19}
 """A search reads some hundred scattered rows, and unpacks a whole chunk for each."""
 BLOCK_BYTES = 2**24
 CODECS = {"bytes", "zstd"}
-"""All that DANTE writes. Others can run code as they unpack."""
+"""DANTE writes only these codecs. Others can run code as they unpack."""
 READ_BY_ROW = ("views", "clips", "saliency")
 
 Array: TypeAlias = "zarr.Array[Any]"
@@ -50,7 +50,7 @@ def write_array(folder: Path, name: str, parts: Iterable[NDArray[Any]]) -> None:
 
 
 def open_array(folder: Path, name: str) -> Array:
-    """Refused unless it is laid out as `write_array` does it, within the limits."""
+    """Open an array, and refuse it unless it has `write_array`'s layout and is within limits."""
     path = folder / ARRAYS / name
     with reading(path, ValueError, LookupError, TypeError, FileNotFoundError, RecursionError):
         declared = json.loads(limits.read_record(path / "zarr.json"))
@@ -68,13 +68,13 @@ def open_array(folder: Path, name: str) -> Array:
 
 
 def take(array: Array, rows: ArrayLike) -> NDArray[Any]:
-    """Some rows, in the order given. Only their chunks are read."""
+    """Read some rows, in the order given, and unpack only their chunks."""
     with reading(array.store_path, RuntimeError, ValueError):
         return np.asarray(array.oindex[np.asarray(rows, np.intp)])
 
 
 def blocks(array: Array) -> Iterator[NDArray[np.float32]]:
-    """All of a [row, feature] array, some chunks at a time; one empty block if it has no row."""
+    """Read a [row, feature] array some chunks at a time. Without rows it gives one empty block."""
     chunk_bytes = _bytes(array, array.chunks)
     rows = array.chunks[0] * max(BLOCK_BYTES // chunk_bytes, 1)
     for first in range(0, max(array.shape[0], 1), rows):

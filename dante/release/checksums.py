@@ -1,4 +1,4 @@
-"""`SHA256SUMS` files: sealing a folder, and checking every byte of it or of a partial copy."""
+"""Seal a folder with a `SHA256SUMS` file, and check every byte of it or of a partial copy."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from dante.release import limits
 MANIFEST = "SHA256SUMS"
 PROBLEMS_NAMED = 20
 FEW_FILES = 16
-"""A shard has fewer, and they do not pay for threads."""
+"""This many files or fewer, as in a shard, are hashed faster without threads."""
 
 Result = TypeVar("Result")
 MARKER = "TABLES_ONLY"
@@ -25,7 +25,7 @@ NOTICE = (
 
 
 def contents(folder: Path) -> list[str]:
-    """Every file and link below `folder` but the manifest, as sorted relative paths."""
+    """List every file and link below `folder` but the manifest, as sorted relative paths."""
     return sorted(name for name in _walk(folder, "") if name != MANIFEST)
 
 
@@ -41,7 +41,7 @@ def seal(folder: Path) -> None:
 
 
 def write_manifest(folder: Path, by_name: Mapping[str, str]) -> None:
-    """In the form that `sha256sum -c` reads."""
+    """Write hashes by relative path, in the form that `sha256sum -c` reads."""
     lines = (f"{digest}  {name}\n" for name, digest in sorted(by_name.items()))
     (folder / MANIFEST).write_text("".join(lines), encoding="utf-8")
 
@@ -52,7 +52,7 @@ def flush(folder: Path) -> None:
 
 
 def parse_manifest(data: bytes, origin: str) -> dict[str, str]:
-    """Hashes by relative path. A path that leads out of the folder is refused."""
+    """Give a manifest's hashes by relative path, and refuse a path that leads out of the folder."""
     limits.require_at_most(limits.MOST_FILES, data.count(b"\n"), "files", origin)
     listed = {}
     for number, line in enumerate(data.decode(errors="replace").split("\n"), start=1):
@@ -71,7 +71,7 @@ def read_manifest(folder: Path) -> dict[str, str]:
 
 
 def problems(folder: Path, excused: Callable[[str], bool] = lambda name: False) -> list[str]:
-    """A line for each changed, missing or unlisted file; empty for an intact folder.
+    """Give a line for each changed, missing or unlisted file, and none for an intact folder.
 
     A file that is `excused` may be missing or unlisted, but not changed.
     """
@@ -125,7 +125,7 @@ def _flush_file(path: Path) -> None:
 
 
 def is_large(name: str) -> bool:
-    """Whether a release's file is part of an array, or a picture."""
+    """Say whether a release's file is part of an array, or a picture."""
     return ".zarr/" in name or name.endswith((".png", ".jpg", ".webp"))
 
 
@@ -134,7 +134,7 @@ def is_partial(folder: Path) -> bool:
 
 
 def copy_problems(folder: Path) -> list[str]:
-    """Like `problems`, but a copy that declares itself partial may lack the large files."""
+    """List a copy's problems. One that declares itself partial may lack the large files."""
     if not is_partial(folder):
         return problems(folder)
     listed = read_manifest(folder)

@@ -1,4 +1,4 @@
-"""How much of the requested time was analysed, and whether that is enough."""
+"""Count how much of the requested time was analysed, and judge whether that is enough."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from dante.strain.quality import LIMITS, NOISE_STEP
 from dante.strain.spans import Span, merge, subtract_merged
 
 MOST_BAD_DATA = 0.2
-"""Of science time, in files with no good strain. Past this, the input is likely to be wrong."""
+"""The input is likely wrong if more of its science time is in files with no good strain."""
 
 SECONDS = pl.col("end") - pl.col("start")
 ANALYSED = pl.col("status") == "analysed"
@@ -25,7 +25,7 @@ def seconds(windows: pl.DataFrame, which: pl.Expr = ANALYSED) -> float:
 
 
 def skipped_seconds(windows: pl.DataFrame) -> dict[str, float]:
-    """By reason, longest first."""
+    """Give the skipped seconds by reason, longest first."""
     totals = windows.filter(~ANALYSED).group_by("reason").agg(seconds=SECONDS.sum())
     return dict(totals.sort("seconds", "reason", descending=True).iter_rows())
 
@@ -62,7 +62,7 @@ def _overlap(span: Span, merged: Sequence[Span]) -> float:
 
 
 def _culprits(skipped: pl.DataFrame, files: Sequence[StrainFile]) -> str:
-    """The files that hold most of `skipped`, each with its reason."""
+    """Name the files that hold most of `skipped`, each with its reason."""
     lost: dict[str, float] = {}
     for file in files:
         inside = skipped.filter(

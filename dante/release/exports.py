@@ -1,4 +1,4 @@
-"""Each family as files that the field's tools open: triggers for hveto, and flags for gwpy."""
+"""Export each family for the field's tools: as triggers for hveto, and as flags for gwpy."""
 
 import math
 import re
@@ -22,27 +22,27 @@ TRIGGERS = "triggers"
 SEGMENTS = "segments"
 OMICRON_COLUMNS = ("time", "frequency", "tstart", "tend", "fstart", "fend", "snr", "q")
 UNMEASURED_COLUMNS = ("amplitude", "phase")
-"""Omicron's other columns, which are NaN."""
+"""DANTE does not measure these columns of Omicron's, and fills them with NaN."""
 
 SIGNAL_MARGIN = 1.0
-"""Seconds on each side of a possible signal that no flag of any detector covers."""
+"""No flag of any detector covers this many seconds on each side of a possible signal."""
 NOT_TESTED = "Not tested for veto safety."
 
 _POSSIBLE_SIGNAL = pl.col("known_gw").is_not_null() | pl.col("coincidence").eq_missing("coincident")
 
 
 class ExportPaths(NamedTuple):
-    """One family's files for one detector, relative to the release's folder."""
+    """These are one family's files for one detector, relative to the release's folder."""
 
     triggers: str
     flag: str
     flagged: str
     analysed: str
-    """Shared by all families."""
+    """All families share this file of analysed time."""
 
 
 def spans_by_detector(windows: pl.DataFrame) -> dict[str, tuple[float, float]]:
-    """The GPS start and end of each detector's requested time."""
+    """Give the GPS start and end of each detector's requested time."""
     spans = windows.group_by("ifo").agg(pl.min("start"), pl.max("end")).sort("ifo")
     return {ifo: (start, end) for ifo, start, end in spans.iter_rows()}
 
@@ -114,7 +114,7 @@ def _segments(spans: Iterable[tuple[float, float]]) -> "SegmentList":
 
 @contextmanager
 def _hdf5(path: Path) -> Iterator["h5py.File"]:
-    """Made in memory, because HDF5 can crash the process when it meets a full disk."""
+    """Build an HDF5 file in memory, because HDF5 can crash the process on a full disk."""
     import h5py
 
     with h5py.File(memory := BytesIO(), "w") as file:

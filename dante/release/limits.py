@@ -1,20 +1,23 @@
-"""How large a release may say that it is. One of a million events has 20,000 files and 30 GB."""
+"""A reader refuses a release that says it is larger than these limits.
+
+A release of a million events has 20,000 files and 30 GB.
+"""
 
 from pathlib import Path
 
 from dante.errors import DanteError
 
 LARGEST_RECORD = 2**27
-"""Bytes of the listing, the manifest, a JSON file or an index's array."""
+"""The listing, the manifest, a JSON file or an index's array may have this many bytes."""
 MOST_FILES = 500_000
 LARGEST_RELEASE = 10**12
-"""Bytes."""
+"""A whole release may have this many bytes."""
 MOST_CELLS = 2 * 10**8
-"""Rows times columns of a table."""
+"""A table's rows times its columns may come to this."""
 LARGEST_CHUNK = 2**26
-"""Bytes of an array's chunk, unpacked."""
+"""An array's chunk may unpack to this many bytes."""
 LARGEST_IN_MEMORY = 2**33
-"""Bytes of an array that is read whole."""
+"""An array that is read whole may have this many bytes."""
 
 
 def require_at_most(limit: int, amount: int, unit: str, culprit: object) -> None:

@@ -1,4 +1,4 @@
-"""`index.json`: every dataset's versions, and which is the latest."""
+"""`index.json` lists every dataset's versions, and says which is the latest."""
 
 import json
 import re
@@ -13,16 +13,16 @@ LISTING = "index.json"
 VERSION = re.compile(r"[0-9]{1,9}(\.[0-9]{1,9})+")
 
 Listing = dict[str, list[str]]
-"""Versions by dataset, the latest last."""
+"""A listing maps each dataset to its versions, with the latest last."""
 
 
 def in_order(names: Iterable[str]) -> list[str]:
-    """Each version once, oldest first."""
+    """Sort versions, oldest first, and drop repeats."""
     return sorted(set(names), key=lambda name: [int(part) for part in name.split(".")])
 
 
 def versions(dataset: Path) -> list[str]:
-    """The versions in a dataset's folder, oldest first. A release appears only when complete."""
+    """List the versions in a dataset's folder, oldest first. Only complete releases appear."""
     return in_order(path.name for path in dataset.glob("*/") if VERSION.fullmatch(path.name))
 
 
@@ -32,7 +32,7 @@ def latest(dataset: Path) -> Path | None:
 
 
 def next_version(taken: Iterable[str]) -> str:
-    """Today's date and a count, such as 2026.03.14.1, and later than all that are `taken`."""
+    """Give today's date and a count, such as 2026.03.14.1, later than all that are `taken`."""
     today = f"{datetime.now(UTC):%Y.%m.%d}"
     day, _, count = ["", *in_order(taken)][-1].rpartition(".")
     return f"{day}.{int(count) + 1}" if day >= today else f"{today}.1"
@@ -54,7 +54,7 @@ def format_listing(listed: Mapping[str, list[str]]) -> bytes:
 
 
 def parse_listing(data: bytes, origin: str) -> Listing:
-    """Someone else may have written it, so a name that leads out of the folder is refused."""
+    """Parse `index.json`, and refuse a name that leads out of the folder: others may write it."""
     try:
         listed = {
             name: [*(v for v in entry["versions"] if v != entry["latest"]), entry["latest"]]
@@ -69,7 +69,7 @@ def parse_listing(data: bytes, origin: str) -> Listing:
 
 
 def require_release_name(dataset: object, version: object, origin: str) -> None:
-    """Both become the names of folders."""
+    """Refuse a dataset or a version that is not safe as the name of a folder."""
     if not (
         isinstance(dataset, str)
         and dataset.isprintable()

@@ -1,4 +1,4 @@
-"""The records that say what a release was made from, and what its thresholds mean."""
+"""These records say what a release was made from, and what its thresholds mean."""
 
 import platform
 from dataclasses import asdict
@@ -66,14 +66,14 @@ def provenance_record(
 
 
 def code_hash() -> str:
-    """Tells apart two installations that have the same version number."""
+    """Hash DANTE's source, to tell apart two installations with the same version number."""
     package = Path(__file__).parents[1]
     sources = sorted([*package.glob("*.py"), *package.glob("*/*.py")])
     return value_hash({path.relative_to(package).as_posix(): file_hash(path) for path in sources})
 
 
 def threshold_record(threshold: Threshold, windows: pl.DataFrame) -> dict[str, Any]:
-    """A calibration's statement, with what it means for one detector's `windows`."""
+    """Record a threshold, with what it means for one detector's `windows`."""
     analysed = windows.filter(ANALYSED)
     return {
         **asdict(threshold),

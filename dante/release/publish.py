@@ -1,4 +1,4 @@
-"""Turning a checked catalogue into a release: versioned, sealed, and then listed."""
+"""Write and seal the files of a release. `dante.store.releases` gives it its version and place."""
 
 import json
 import shutil

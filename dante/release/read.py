@@ -1,4 +1,4 @@
-"""Reading and verifying a published release."""
+"""Read and verify a published release."""
 
 import json
 import math
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from dante.profile import Profile
 
 NEARBY = 8.0
-"""Seconds."""
+"""By default, an event is near a time if it comes within this many seconds of it."""
 PROVENANCE = "provenance.json"
 THRESHOLDS = "thresholds.json"
 LINEAGE = "lineage.json"
@@ -32,11 +32,11 @@ INDEXES = "index"
 
 class Moment(NamedTuple):
     time: float
-    """GPS."""
+    """This is the GPS time that was looked up."""
     coverage: pl.DataFrame
-    """Each detector's window at `time`. `status` is analysed, skipped or outside (the release)."""
+    """This has each detector's window at `time`; `status` is analysed, skipped or outside."""
     events: pl.DataFrame
-    """Those nearby, nearest first. `offset` is the seconds from `time` to the peak."""
+    """These events are nearby, nearest first. `offset` is the seconds from `time` to the peak."""
 
 
 def moment(windows: pl.DataFrame, events: pl.DataFrame, time: float, within: float) -> Moment:
@@ -59,13 +59,13 @@ def moment(windows: pl.DataFrame, events: pl.DataFrame, time: float, within: flo
 
 @dataclass(frozen=True)
 class Release:
-    """A release's folder. Each part is read when it is first used."""
+    """A release is a folder, of which each part is read when it is first used."""
 
     path: Path
 
     @property
     def name(self) -> str:
-        """Such as `O4a/2026.03.14.1`."""
+        """Give the dataset and the version, such as `O4a/2026.03.14.1`."""
         return f"{self.provenance['dataset']}/{self.provenance['version']}"
 
     @cached_property
@@ -78,17 +78,17 @@ class Release:
 
     @cached_property
     def windows(self) -> pl.DataFrame:
-        """All requested time, analysed or skipped."""
+        """Give the table of all requested time, analysed or skipped."""
         return self.table("windows")
 
     @cached_property
     def lines(self) -> pl.DataFrame:
-        """What lasted longer than a window at one frequency."""
+        """Give the table of lines, which last longer than a window at one frequency."""
         return self.table("lines")
 
     @cached_property
     def thresholds(self) -> dict[str, Any]:
-        """By detector."""
+        """Give the record of each detector's threshold."""
         return self.record(THRESHOLDS)
 
     @cached_property
@@ -97,24 +97,27 @@ class Release:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The profile as it was recorded, which every later version can read."""
+        """Give the profile as it was recorded, which every later version can read."""
         return dict(self.provenance["profile"])
 
     @cached_property
     def profile(self) -> "Profile":
-        """For scanning more strain. Refused if this version lacks one of its settings."""
+        """Give the profile for scanning more strain. It is refused if a setting is unknown."""
         from dante.profile_file import parse_profile
 
         return parse_profile(self.settings, str(self.path / PROVENANCE))
 
     def at(self, time: float | str, within: float = NEARBY) -> Moment:
-        """Whether a GPS or UTC time was analysed, and the events `within` seconds of it."""
+        """Say whether a GPS or UTC time was analysed, and give the events `within` seconds."""
         from dante.strain.times import parse_time
 
         return moment(self.windows, self.events, parse_time(str(time)), within)
 
     def similar(self, event_id: str, count: int = 10) -> pl.DataFrame:
-        """The events most like one, best first. `similarity` is the cosine of their descriptors."""
+        """List the events most like one, best first.
+
+        `similarity` is the cosine of their descriptors.
+        """
         from dante.release.search import SEARCH, nearest
 
         if count < 1:
@@ -124,7 +127,7 @@ class Release:
         return self.events[rows].with_columns(similarity=pl.Series(cosines, dtype=pl.Float64))
 
     def row(self, event_id: str) -> int:
-        """An event's position in `events` and in the arrays."""
+        """Give an event's position in `events` and in the arrays."""
         row = self.events["event_id"].index_of(event_id)
         if row is None:
             raise DanteError(f"{event_id}: no such event in {self.name}")
@@ -152,7 +155,11 @@ class Release:
             return dict(json.loads(limits.read_record(path)))
 
     def array(self, name: str) -> "zarr.Array[Any]":
-        """By event: `descriptors`, `search`, `views`, `clips`, `saliency`. By shard: `spectra`."""
+        """Open an array by name.
+
+        `descriptors`, `search`, `views`, `clips` and `saliency` have a row for each event, and
+        `spectra` has one for each shard.
+        """
         from dante.release.arrays import ARRAYS, open_array
 
         if is_partial(self.path):

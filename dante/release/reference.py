@@ -1,4 +1,4 @@
-"""The reference: the earlier release that says what is known."""
+"""The reference is the earlier release that says what is known."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -23,7 +23,7 @@ def choose_reference(
     named: Path | None,
     warn: Callable[[str], object],
 ) -> Path | None:
-    """`named`, or what the dataset's releases have pinned, or the preceding dataset's latest.
+    """Choose `named`, or what the dataset's releases pinned, or the preceding dataset's latest.
 
     `warn` is told if a pinned reference has to be replaced or dropped.
     """
@@ -49,7 +49,7 @@ def choose_reference(
 
 
 def reference_record(releases: Path, folder: Path) -> dict[str, str]:
-    """How provenance pins a reference. A path in the store is relative, so the store may move."""
+    """Pin a reference for the provenance. A path below `releases` is relative, so they may move."""
     inside = folder.is_relative_to(releases)
     return {
         "name": Release(folder).name,

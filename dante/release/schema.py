@@ -1,4 +1,4 @@
-"""The columns of a release's tables, and the Frictionless descriptor that is made from them."""
+"""Define the columns of a release's tables, and make its Frictionless descriptor from them."""
 
 import re
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ CREDIT = (
 class Column(NamedTuple):
     name: str
     type: str
-    """As Table Schema names it."""
+    """This is the type's name in Table Schema."""
     description: str
     unit: str | None = None
 
@@ -159,7 +159,7 @@ TABLES = {
 }
 
 ADDED_IN_FORMAT_2 = {"windows": ("fstart", "fend"), "events": ("episode_id",)}
-"""The columns that format 1 lacks, which are read as empty. It has no `lines` either."""
+"""Format 1 lacks these columns, which are read as empty. It has no `lines` either."""
 
 
 def polars_schema(table: str) -> pl.Schema:
@@ -167,7 +167,7 @@ def polars_schema(table: str) -> pl.Schema:
 
 
 def conform(frame: pl.DataFrame, table: str) -> pl.DataFrame:
-    """`frame` with exactly the table's columns and types; those that it lacks are empty."""
+    """Give `frame` exactly the table's columns and types. Columns that it lacks are empty."""
     schema = polars_schema(table)
     return (
         pl.concat([schema.to_frame(), frame], how="diagonal_relaxed")

@@ -1,4 +1,4 @@
-"""Finding the events most like one, without reading every descriptor."""
+"""Find the events most like one, without reading every descriptor."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ SEARCH = "search"
 DIMENSIONS = 64
 FITTED_EVENTS = 5000
 SHORTLIST = 200
-"""Candidates, beyond those asked for, whose whole descriptors are compared."""
+"""The whole descriptors of this many events, beyond those asked for, are compared."""
 
 
 def write_search_array(folder: Path) -> None:
@@ -31,7 +31,7 @@ def write_search_array(folder: Path) -> None:
 def nearest(
     search: Array, descriptors: Array, row: int, count: int
 ) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
-    """The `count` other rows most like `row`, best first, and their cosines to it."""
+    """Find the `count` other rows most like `row`, best first, and their cosines to it."""
     target = take(search, [row])[0].astype(np.float32)
     offsets = (block - target for block in blocks(search))
     distances = np.concatenate([np.einsum("ij,ij->i", offset, offset) for offset in offsets])

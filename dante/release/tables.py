@@ -1,4 +1,4 @@
-"""The scan's results as tables, and tables as files."""
+"""Turn the scan's results into tables, and tables into files."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -21,7 +21,7 @@ def window_table(ifo: str, windows: Iterable[Window]) -> pl.DataFrame:
 
 
 def event_table(events: Sequence[Event]) -> pl.DataFrame:
-    """Events that are in no family yet, and that no partner detector has been asked about."""
+    """Tabulate events that are in no family yet, and not yet compared with a partner detector."""
     columns = {name: [getattr(event, name) for event in events] for name in Event.__slots__}
     ids = [event.id for event in events]
     table = conform(pl.DataFrame({"event_id": ids, **columns}), "events")

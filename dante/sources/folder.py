@@ -1,4 +1,4 @@
-"""A folder of strain files as a source. No file is passed over because it cannot be read."""
+"""A folder of strain files is a source. No file is passed over because it cannot be read."""
 
 import logging
 import os
@@ -19,9 +19,9 @@ WRAPPED = re.compile(
     r"\.(hdf5?|h5|gwf)\.(gz|bz2|xz|zip|part|crdownload|download|tmp)$", re.IGNORECASE
 )
 OWN_OUTPUT = ("work/staging", "lineage.json")
-"""What marks a store and a release, whose HDF5 files are no part of a source."""
+"""These paths mark a store and a release, whose HDF5 files are no part of a source."""
 SYSTEM_NAMES = (".", "lost+found")
-"""How the names of hidden files and of the file system's own folder start."""
+"""The names of hidden files and of the file system's own folder start like this."""
 TIMES_IN_NAME = re.compile(r"-(\d{9,10})-(\d{1,7})\.")
 GWOSC_NAME = re.compile(rf"_(GWOSC|LOSC)_.*{TIMES_IN_NAME.pattern}", re.IGNORECASE)
 """A file with such a name is never a stray, whatever is left in it."""
@@ -30,7 +30,7 @@ logger = logging.getLogger(__name__)
 
 
 def walk(root: Path) -> list[Path]:
-    """The files below `root` with a strain file's ending, through links too."""
+    """List the files below `root` that have a strain file's ending, following links."""
     try:
         return list(_walk(root, {root}))
     except OSError as error:
@@ -101,7 +101,7 @@ class LocalSource:
 
 
 def _files_in(root: Path, excluded: Iterable[str]) -> list[StrainFile]:
-    """Still without checksums."""
+    """Describe the strain files at or below `root`, still without their checksums."""
     if not (root.is_dir() or root.is_file()):
         raise DanteError(f"{root}: no such file or folder")
     files = []

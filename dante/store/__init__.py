@@ -1,1 +1,1 @@
-"""The working store, which is the checkpoint of every run."""
+"""The working store is the checkpoint of every run."""

@@ -1,4 +1,4 @@
-"""Which stored calibration a run uses, and when it is time for a new one."""
+"""Choose which stored calibration a run uses, and when it is time for a new one."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -16,7 +16,7 @@ BASIS_FILE = "basis.json"
 
 @dataclass(frozen=True)
 class Basis:
-    """The strain that one detector had when it was calibrated."""
+    """This records how much strain one detector had when it was calibrated, and at what rate."""
 
     science_seconds: float
     rate: int
@@ -26,7 +26,7 @@ class Basis:
         return cls(sum(shard.science_seconds for shard in plan.shards_of(ifo)), plan.top_rate(ifo))
 
     def may_suffice(self, profile: Profile) -> bool:
-        """Whether it could hold enough quiet windows for a native calibration."""
+        """Say whether this strain could hold enough quiet windows for a native calibration."""
         windows = self.science_seconds / profile.scan.window / profile.spacing
         return windows >= profile.calibration.fewest_windows
 
@@ -37,7 +37,7 @@ class Basis:
 def choose_calibration(
     store: Store, plan: Plan, ifo: str, profile: Profile, anew: bool, labelled: str | None = None
 ) -> str:
-    """The key of the latest calibration of this dataset, detector and profile, or of the next.
+    """Give the key of the latest calibration of this dataset, detector and profile, or the next.
 
     `labelled` is the key of the labelled index, if there is one.
     """

@@ -40,9 +40,9 @@ def publish(
 
 
 def _published(dataset: Path, ours: dict[str, Any]) -> Path | None:
-    """The latest release, if it is intact and was made from the same things.
+    """Give the latest release, if it is intact and was made from the same things.
 
-    Refuses the Retry of an old run, which would put its files back over those of a later one.
+    Refuse the Retry of an old run, which would put its files back over those of a later one.
     """
     if not (folder := latest(dataset)):
         return None

@@ -1,4 +1,4 @@
-"""A finished shard in the store, and the joining of all shards into one table of each kind."""
+"""Write a finished shard to the store, and join all shards into one table of each kind."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -27,7 +27,7 @@ EVENT_ARRAYS = ("descriptors", "views", "clips", "saliency")
 
 
 def sensitivity_table(injections: pl.DataFrame) -> pl.DataFrame:
-    """Recall by detector, shape and SNR; no rows where a run was too small for injections."""
+    """Tabulate recall by detector, shape and SNR. A run too small for injections has no rows."""
     point = ["ifo", "shape", "snr"]
     counts = injections.group_by(point).agg(pl.len(), pl.sum("found")).sort(point)
     rows = [(*at, made, found, *wilson(found, made)) for *at, made, found in counts.iter_rows()]
@@ -48,7 +48,7 @@ def write_shard(
 
 
 def all_windows(plan: Plan, scanned: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """The shards' windows, and the requested time that lies in no shard."""
+    """Join the shards' windows with the requested time that lies in no shard."""
     outside = [
         window_table(ifo, (Window(*skip) for skip in skips)) for ifo, skips in plan.skips.items()
     ]
@@ -56,7 +56,7 @@ def all_windows(plan: Plan, scanned: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 
 class FinishedShards:
-    """The folders of a plan's shards, in the plan's order."""
+    """This joins the results in the folders of a plan's shards, given in the plan's order."""
 
     def __init__(self, plan: Plan, folders: Sequence[Path]) -> None:
         self.folders = folders
@@ -99,7 +99,7 @@ class FinishedShards:
             write_array(folder, name, self._rows(name))
 
     def _rows(self, name: str) -> Iterator[NDArray[Any]]:
-        """One of EVENT_ARRAYS, or `spectra`, a shard at a time."""
+        """Read one of EVENT_ARRAYS, or `spectra`, a shard at a time."""
         for folder, loudest in zip(self.folders, self._loudest, strict=True):
             with np.load(folder / "arrays.npz") as arrays:
                 yield arrays[name][loudest] if name in EVENT_ARRAYS else arrays[name]

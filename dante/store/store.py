@@ -1,4 +1,4 @@
-"""The working store. It is the checkpoint: work that is there, and verifies, is not done again."""
+"""The store is the checkpoint: work that is there, and verifies, is not done again."""
 
 import shutil
 import uuid
@@ -65,7 +65,7 @@ class Store:
 
     @property
     def ledger(self) -> Path:
-        """An empty folder for each release ever published, by which the audit misses one."""
+        """This holds an empty folder for each release ever published, so the audit misses none."""
         return self.work / "published"
 
     def plan(self, run_id: str) -> Path:
@@ -82,7 +82,7 @@ class Store:
 
     @contextmanager
     def staging(self) -> Iterator[Path]:
-        """An empty folder on the store's disk, removed afterwards unless it was renamed."""
+        """Give an empty folder on the store's disk, and remove it unless it was renamed."""
         folder = self.unfinished / uuid.uuid4().hex
         with writing(self.root), self.working():
             folder.mkdir(parents=True)
@@ -92,13 +92,13 @@ class Store:
                 shutil.rmtree(folder, ignore_errors=True)
 
     def working(self) -> AbstractContextManager[None]:
-        """Held, by any number of jobs, while they rely on what is in the store."""
+        """Give the lock that any number of jobs hold while they rely on what is in the store."""
         self.work.mkdir(parents=True, exist_ok=True)
         return locked(self.work / "working.lock", SHARED)
 
     @contextmanager
     def idle(self) -> Iterator[None]:
-        """Refused while a job is working. One that starts meanwhile waits."""
+        """Hold the store alone. This is refused while a job works, and a new job waits for it."""
         with ExitStack() as stack:
             try:
                 stack.enter_context(locked(self.work / "working.lock", ALONE_OR_FAIL))
@@ -107,13 +107,13 @@ class Store:
             yield
 
     def lock(self, name: str) -> FileLock:
-        """A lock between threads and processes, which dies with its holder."""
+        """Give an exclusive lock between threads and processes, which dies with its holder."""
         return FileLock(self.work / "locks" / name)
 
     def ensure(self, folder: Path, write: Callable[[Path], object]) -> bool:
-        """Have `write` make `folder`, unless it is there and intact. True if it was made.
+        """Have `write` make `folder` unless it is there and intact, and say whether it was made.
 
-        It appears by one rename, and the first writer wins.
+        The folder appears by one rename, and the first writer wins.
         """
         with self.lock(f"{folder.parent.name}-{folder.name}"):
             if not problems(folder):

@@ -1,4 +1,4 @@
-"""From a shard's files to blocks that are ready to scan, with a reason for all other time."""
+"""Turn a shard's files into blocks that are ready to scan, with a reason for all other time."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -47,9 +47,9 @@ def divide(strain: Strain, span: Span, scan: ScanSettings) -> ShardStrain:
 def read_ahead(
     source: Source, plan: Plan, scan: ScanSettings, readers: int | None = None
 ) -> Iterator[tuple[Shard, ShardStrain]]:
-    """The plan's shards with their strain, while `readers` threads read as many that follow.
+    """Yield the plan's shards with their strain, while `readers` threads read the next ones.
 
-    Each holds a shard in memory. By default they take all cores but two, which a GPU needs.
+    Each thread holds a shard in memory. By default they take all cores but two, which a GPU needs.
     """
     readers = readers or min(max(joblib.cpu_count() - 2, 1), MOST_READERS)
     threads = ThreadPoolExecutor(readers, "reader")

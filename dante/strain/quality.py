@@ -1,6 +1,7 @@
-"""Telling bad strain from good: the noise floor, its steps, and the limits on both.
+"""Tell bad strain from good by its noise floor, the floor's steps, and the limits on both.
 
-No glitch is loud enough to fail these checks.
+No glitch is loud enough to fail these checks. tests/strain/test_steps.py checks the constants
+that define a step, on simulated steps and glitches.
 """
 
 import math
@@ -17,22 +18,22 @@ from dante.strain.spans import Skip, Span, explain, merge, runs, subtract
 from dante.strain.stretches import NOT_FLAT, Strain, Stretch
 
 FLOOR_BANDS = (slice(100, 400), slice(50, 100), slice(400, 1600))
-"""Hertz. Every detector is sensitive in the first. The others serve if that was filtered away."""
+"""Every detector is sensitive in the first band (Hz). The others serve if it was filtered away."""
 FILTERED = 1 / 30
 """No detector's noise falls this far within these bands."""
 TYPICAL_FLOOR = 1e-23
 BATCH_SECONDS = 64
 LASTING = 44
-"""Seconds. Noise that is louder for less than this is a transient, and is there to be found."""
+"""Noise that is louder for fewer seconds than this is a transient, and is there to be found."""
 LASTING_AT_END = 32
-"""Enough for steady noise that runs into an end of the stretch."""
+"""This many seconds are enough for steady noise that runs into an end of the stretch."""
 SMOOTHING = 7
-"""Seconds in a running median, which keeps edges sharp. One second's floor scatters by 5%."""
+"""A running median of this many seconds keeps edges sharp. One second's floor scatters by 5%."""
 STEADY = math.log(1.25)
 """No second of steady noise lies this far below the median."""
 SMALLEST_STEP = math.log(1.12)
 RISE = 8
-"""Seconds within which the floor must change by that much."""
+"""A step changes the floor by at least SMALLEST_STEP within this many seconds."""
 SILENCE = math.log(100)
 """A dip this deep counts however short it is: it is a gate whose zeros were filtered."""
 JUDGED_SECONDS = 32
@@ -53,7 +54,7 @@ def floor_bins(amplitudes: NDArray[np.floating], per_hertz: int = 1) -> NDArray[
 
 
 def noise_floors(stretch: Stretch) -> NDArray[np.float64]:
-    """Strain per root hertz, for each whole GPS second of `stretch`."""
+    """Give the noise floor, in strain per root hertz, of each whole GPS second of `stretch`."""
     seconds = stretch.crop(stretch.span.whole_seconds).samples.reshape(-1, stretch.rate)
     floors = np.empty(len(seconds))
     if not len(seconds):
@@ -78,13 +79,13 @@ def _amplitudes(
 
 @cache
 def _taper(rate: int) -> NDArray[np.float32]:
-    """Gives noise at the typical floor a median amplitude of one, safely inside float32."""
+    """Make a Hann window that scales typical noise to a median amplitude of 1, safe in float32."""
     scale = np.sqrt(2 / (0.375 * np.log(2))) / (rate * TYPICAL_FLOOR)
     return np.asarray(np.hanning(rate) * scale, np.float32)
 
 
 def find_steps(floors: NDArray[np.float64], start: float) -> list[Span]:
-    """The whole seconds in which `floors`, one a second from GPS `start`, step up or down."""
+    """Find the whole seconds in which `floors`, one a second from GPS `start`, step up or down."""
     if len(floors) <= LASTING:
         silent = floors < np.median(floors) / math.exp(SILENCE) if len(floors) else floors > 0
         return [span.padded(1) for span in runs(silent, start, 1)]
@@ -103,7 +104,7 @@ def find_steps(floors: NDArray[np.float64], start: float) -> list[Span]:
 
 
 def _lasting_level(levels: NDArray[np.float64]) -> NDArray[np.float64]:
-    """For each second, the highest level that some `LASTING` seconds around it all reach."""
+    """Give each second the highest level that some `LASTING` seconds around it all reach."""
     medians = np.median(sliding_window_view(levels, SMOOTHING), axis=1)
     smooth = np.pad(medians, SMOOTHING // 2, mode="edge")
     held = sliding_window_view(smooth, LASTING).min(axis=1)
@@ -120,7 +121,7 @@ def _lasting_level(levels: NDArray[np.float64]) -> NDArray[np.float64]:
 
 class Limit(NamedTuple):
     name: str
-    """The reason recorded for a window outside the limit."""
+    """This is the reason that is recorded for a window outside the limit."""
     statistic: str
     lowest: float = 0.0
     highest: float | None = None
@@ -134,9 +135,9 @@ LIMITS = (
 )
 
 Statistics = Mapping[str, NDArray[np.float64]]
-"""Columns by name, with a row for each second or window."""
+"""Statistics are columns by name, with a row for each second or window."""
 Audit = Callable[[Statistics], list[str | None]]
-"""Gives each row the name of the first limit that it breaks, if any."""
+"""An audit gives each row the name of the first limit that it breaks, if any."""
 
 
 def audit_limits(statistics: Statistics) -> list[str | None]:

@@ -48,6 +48,13 @@ def line(**changed):
     return conform(pl.DataFrame([{"ifo": "H1", **row, **changed}]), "lines")
 
 
+def spoil(table, row=0, **cells):
+    table = table.clone()
+    for column, value in cells.items():
+        table[row, column] = value
+    return table
+
+
 FILES = [file("partner.hdf5", 0, 64, "L1"), file("a.hdf5", 0, 32), file("b.hdf5", 32, 64)]
 WINDOWS = windows((0, 2, "edge"), (2, 32, None), (32, 62, None), (62, 64, "edge"))
 SOUND = {"windows": WINDOWS, "events": events(40, 10, 11), "lines": line(), "files": FILES}
@@ -71,6 +78,13 @@ def test_a_window_without_a_band_admits_any_frequency():
         ({"events": events(9.25, frequency=950.0)}, "peak_in_analysed_band", 9.25, "a"),
         ({"windows": WINDOWS[:3], "events": events(63)}, "peak_in_analysed_time", 63, "b"),
         ({"windows": WINDOWS[[0, 1, 3]], "events": events(10)}, "each_second_once", 2, "a"),
+        ({"events": spoil(events(10), tend=None)}, "peak_inside_event", 10, "a"),
+        ({"events": spoil(events(10), snr=float("inf"))}, "finite_snr", 10, "a"),
+        ({"events": spoil(events(10), p_value=0.0)}, "p_value_is_a_chance", 10, "a"),
+        ({"events": spoil(events(10), p_value=None)}, "p_value_is_a_chance", 10, "a"),
+        ({"windows": spoil(WINDOWS, 2, threshold=None)}, "score_or_reason", 32, "b"),
+        ({"windows": spoil(WINDOWS, 3, reason=None)}, "score_or_reason", 62, "b"),
+        ({"windows": spoil(WINDOWS, 3, reason="")}, "score_or_reason", 62, "b"),
         ({"lines": line(tend=T0 + 3.0)}, "line_starts_before_it_ends", 3, "a"),
         ({"lines": line(tend=float("nan"))}, "line_starts_before_it_ends", 3, "a"),
         ({"lines": line(frequency=412.0)}, "frequency_inside_line", 3, "a"),

@@ -101,7 +101,7 @@ def test_a_gaussian_threshold_promises_no_number_of_false_alarms(gaussian, capsy
     assert "10 clear of the noise, 2 faint" in texts["index"]
     assert "7: 5 clear of the noise, 2 faint" in texts["scores"]
     assert "H1 128 s 10 to 1,700 Hz 7 5 2 Gaussian" in texts["terminal"]
-    assert "L1 96 20 to 1,700 Hz 5 5 0 gaussian" in texts["artifact"]
+    assert "L1 96 s 20 to 1,700 Hz 5 5 0 Gaussian" in texts["artifact"]
 
 
 def test_a_native_threshold_states_its_false_alarms(native, capsys):
