@@ -1,4 +1,4 @@
-"""Calibrating and scanning a plan's shards: in this process, or in groups on the GPU pool."""
+"""Calibrate and scan a plan's shards, in this process or in groups on the GPU pool."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -14,7 +14,9 @@ from prefect.utilities.annotations import quote
 
 from dante.errors import DanteError, DiskFull
 from dante.pipeline.job import Job
+from dante.pipeline.plan import plan_of
 from dante.pipeline.request import Request
+from dante.pipeline.scan import unfinished_shards
 from dante.release.checksums import problems
 from dante.sources.folder import LocalSource
 from dante.strain.files import StrainFile
@@ -23,18 +25,17 @@ from dante.strain.plan import Shard
 from dante.tasks.artifacts import shown_progress
 from dante.tasks.calibrate import calibrate_detector
 from dante.tasks.launch import on_gpu_pool
-from dante.tasks.plan import FrozenPlan, read_plan
-from dante.tasks.scan import scan_shard, unfinished_shards
+from dante.tasks.scan import scan_shard
 
 MOST_FAILURES = 20
-"""So many in a row mean that the source is down, and the rest would only fail slowly too."""
+"""This many failures in a row mean that the source is down, and the rest would fail slowly too."""
 
 Work = dict[PrefectFuture[Any], list[Shard]]
-"""Submitted tasks, each with the shards that it is to finish."""
+"""This maps each submitted task to the shards that it is to finish."""
 FEWEST_THREADS = 2
-"""One reads the next shard while the other computes."""
+"""One thread reads the next shard while the other computes."""
 JOBS_IN_QUEUE = 32
-"""For one release. The pool's own limit says how many of them run."""
+"""One release queues at most this many jobs. The pool's own limit says how many of them run."""
 
 
 def finish(work: Work) -> None:
@@ -63,7 +64,7 @@ def finish(work: Work) -> None:
 
 @contextmanager
 def left_behind_on_interrupt() -> Iterator[ExitStack]:
-    """Ctrl-C does not wait for a stalled download or a slow shard: the store outlasts a kill."""
+    """Let Ctrl-C leave without waiting for a download or a shard: the store outlasts a kill."""
     with ExitStack() as stack:
         try:
             yield stack
@@ -89,7 +90,7 @@ def embed(request: Request, plan: str, shards: list[str]) -> None:
 
 def embed_here(job: Job, plan_folder: Path, labels: Sequence[str] | None = None) -> None:
     """Put the plan's shards, or only those with `labels`, into the store."""
-    frozen = _plan_of(job, plan_folder)
+    frozen = plan_of(job, plan_folder)
     calibrations = {ifo: calibrate_detector(job, plan_folder, ifo) for ifo in frozen.calibrations}
     shards = unfinished_shards(job, frozen, labels)
     files = (file for shard in shards for file in _files_read_by(shard, job))
@@ -110,7 +111,7 @@ def embed_here(job: Job, plan_folder: Path, labels: Sequence[str] | None = None)
 
 def embed_on_gpu_pool(job: Job, plan_folder: Path) -> None:
     """Have the pool's workers put the plan's shards into the store."""
-    frozen = _plan_of(job, plan_folder)
+    frozen = plan_of(job, plan_folder)
     if any(problems(job.store.calibration(key)) for key in frozen.calibrations.values()):
         on_gpu_pool(job, plan_folder, [], f"Calibrate {', '.join(frozen.calibrations)}")
     shards, size = unfinished_shards(job, frozen), job.request.shards_per_job
@@ -128,22 +129,13 @@ def embed_on_gpu_pool(job: Job, plan_folder: Path) -> None:
 
 
 def _threads(job: Job, shards: Sequence[Shard]) -> int:
-    """Each holds a shard in memory. Only a GPU that waits for no download keeps more busy."""
+    """Choose how many threads scan, each of which holds a shard in memory.
+
+    Only a GPU that waits for no download keeps more than two busy.
+    """
     if shards and isinstance(job.source, LocalSource) and job.encoder().device.type == "cuda":
         return max(min(joblib.cpu_count() - 1, MOST_READERS), FEWEST_THREADS)
     return FEWEST_THREADS
-
-
-def _plan_of(job: Job, folder: Path) -> FrozenPlan:
-    if problems(folder):
-        raise DanteError(f"{folder}: the plan is not there; do all workers share the store?")
-    frozen = read_plan(folder)
-    if frozen.profile_hash != job.profile.hash:
-        raise DanteError(
-            f"{job.request.profile}: this profile, or DANTE's version, is not the one that the "
-            "run was planned with; start a new run"
-        )
-    return frozen
 
 
 def _files_read_by(shard: Shard, job: Job) -> list[StrainFile]:

@@ -1,10 +1,10 @@
-"""Starting runs of the deployments, and seeing which are under way."""
+"""These tasks see which releases are due or under way, and start runs of the deployments."""
 
 from dataclasses import asdict
 from pathlib import Path
 from typing import cast
 
-from prefect import get_client, task
+from prefect import get_client, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
 from prefect.client.schemas.objects import FlowRun
@@ -13,7 +13,7 @@ from prefect.deployments import run_deployment
 from dante.errors import DanteError, DiskFull, Transient
 from dante.hashing import value_hash
 from dante.pipeline.job import GWOSC_PREFIX, Job
-from dante.pipeline.survey import News
+from dante.pipeline.survey import News, followed_runs, survey
 from dante.profile_file import load_profile
 from dante.release.read import Release
 from dante.store.store import Store
@@ -24,9 +24,16 @@ UNDER_WAY = ["SCHEDULED", "PENDING", "RUNNING", "PAUSED", "CANCELLING"]
 EMBED_DEPLOYMENT = "dante-embed/embed"
 SECONDS_BETWEEN_LOOKS = 2
 
+compare = task(name="Compare", task_run_name="Compare {run} with its release", **PERSISTENT)(survey)
+
+
+@task(name="List GWOSC's runs", **PERSISTENT)
+def list_runs(store: Store, follow: list[str]) -> list[str]:
+    return followed_runs(store, follow, get_run_logger().warning)
+
 
 def release_under_way(store: Store, run: str) -> FlowRun | None:
-    """A run of the deployment that is to publish all of GWOSC's `run`."""
+    """Find an unfinished flow run that is to publish all of GWOSC's `run`."""
     with get_client(sync_client=True) as client:
         deployment = client.read_deployment_by_name(RELEASE_DEPLOYMENT)
         flow_runs = client.read_flow_runs(
@@ -46,7 +53,7 @@ def release_under_way(store: Store, run: str) -> FlowRun | None:
 
 @task(name="Launch", task_run_name="Launch the release of {news.run}", cache_policy=NO_CACHE)
 def launch_release(store: Store, news: News) -> FlowRun:
-    """A new flow run or, if the same job was launched before, that one in whatever state it is."""
+    """Start a flow run or, if the same job was launched before, give that one in any state."""
     with get_client(sync_client=True) as client:
         defaults = client.read_deployment_by_name(RELEASE_DEPLOYMENT).parameters
     profile = defaults.get("profile", "default")

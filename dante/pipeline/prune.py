@@ -1,28 +1,28 @@
-"""Freeing the disk of working data that no release or open run needs."""
+"""Free the disk of working data that no release or open run needs."""
 
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from dante.errors import DanteError
+from dante.pipeline.plan import is_closed, read_plan
 from dante.release.checksums import problems
 from dante.release.listing import latest
 from dante.release.read import LINEAGE, Release, open_release, verify
 from dante.sources.cache import DownloadCache
 from dante.store.store import Store
-from dante.tasks.plan import is_closed, read_plan
 
 
 @dataclass(frozen=True)
 class Pruned:
     freed: int
-    """Bytes."""
+    """This many bytes were removed."""
     open_runs: int
-    """Failed or killed runs whose work was kept."""
+    """The work of this many failed or killed runs was kept."""
 
 
 def prune(store: Store, abandon_failed: bool = False) -> Pruned:
-    """Calibrations always stay: they are small, and every shard's key depends on one."""
+    """Remove unneeded working data. Calibrations stay, as they are small and key the shards."""
     if not store.work.is_dir():
         raise DanteError(f"{store.root}: not a store")
     with store.idle():
