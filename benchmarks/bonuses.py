@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from dante.profile import DEFAULT
 from dante.signal.boxes import box_bank, summits
-from dante.signal.images import render
+from dante.signal.images import render_blocks
 from dante.simulate.noise import Noise
 from dante.strain.spans import Span
 from dante.strain.windows import plan_blocks
@@ -28,7 +28,7 @@ def window_maxima(windows: int, seed: int) -> NDArray[np.float32]:
     device, maxima = torch.device("cpu"), []
     for cell in Span(START, START + windows * SCAN.window).split(SCAN.context):
         (block,) = plan_blocks([Noise(seed).strain(cell.padded(SCAN.padding))], cell, SCAN)
-        rendered = render([block], SCAN, device)
+        rendered = render_blocks([block], SCAN, device)
         bank = box_bank(rendered.frames.tiling, SCAN, device)
         boxes = summits(rendered.boxes).amax(2) - bank.bonuses
         sizes = torch.stack([size.amax(1) for size in boxes.split(bank.counts, dim=1)], dim=1)

@@ -13,6 +13,7 @@ from sklearn.metrics import adjusted_rand_score, roc_auc_score
 import dante
 from dante.families.find import FamilyTables, History, find_families
 from dante.families.novelty import Knowledge
+from dante.method import make_sorter
 from dante.pipeline.interpret import clear_of_noise
 from dante.profile import DEFAULT
 from dante.simulate.glitches import Glitch, draw_glitches
@@ -66,7 +67,10 @@ class Trial:
         """Find the families of some of the events, as `dante run` would."""
         parts = self.release.events[rows], self.descriptors[rows], self.clear[rows]
         return find_families(
-            *parts, 1.0, History(knowledge, ids_given=100 * bool(knowledge)), DEFAULT.families
+            *parts,
+            1.0,
+            History(knowledge, ids_given=100 * bool(knowledge)),
+            make_sorter(DEFAULT.families),
         )
 
     def knowledge(self, rows):

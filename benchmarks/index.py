@@ -15,9 +15,9 @@ from torch import Tensor
 
 from dante.detect.encoder import TOKEN_SIZE, Encoder, choose_device
 from dante.detect.gaussian import simulated_blocks
-from dante.detect.index import build_index, embed, patch_scores
+from dante.detect.index import Embedder, build_index, patch_scores
 from dante.profile import DEFAULT
-from dante.signal.images import render
+from dante.signal.images import render_blocks
 
 CENTROIDS = 1216
 HELD_OUT_BLOCKS = 8
@@ -29,9 +29,10 @@ def main() -> None:
     parser.add_argument("--windows", type=int, default=5000)
     options = parser.parse_args()
     encoder = Encoder(choose_device(options.device))
+    embedder = Embedder(DEFAULT, encoder)
     blocks = (
-        embed(
-            render(simulated_blocks(number, DEFAULT), DEFAULT.scan, encoder.device), encoder
+        embedder.embed(
+            render_blocks(simulated_blocks(number, DEFAULT), DEFAULT.scan, encoder.device)
         ).tokens
         for number in count()
     )

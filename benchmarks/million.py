@@ -8,6 +8,7 @@ import polars as pl
 
 from dante.families.find import FamilyTables, History, find_families
 from dante.families.novelty import Knowledge
+from dante.method import make_sorter
 from dante.profile import DEFAULT
 from dante.release.schema import conform
 
@@ -33,7 +34,7 @@ def sort(sizes: list[int], history: History) -> tuple[FamilyTables, np.ndarray, 
     )
     began = time.perf_counter()
     clear = np.ones(len(shapes), bool)
-    found = find_families(events, descriptors, clear, 1.0, history, DEFAULT.families)
+    found = find_families(events, descriptors, clear, 1.0, history, make_sorter(DEFAULT.families))
     print(f"{len(shapes):,} events: {time.perf_counter() - began:.0f} s")
     return found, shapes, descriptors
 

@@ -77,7 +77,6 @@ def main():
         length=1152,
         report=lambda made: timed("report", lambda: write_report(made), resource.RUSAGE_SELF, 1),
     )
-    shutil.rmtree(folder / "catalogue")
     sizes = [path.stat().st_size for path in release.path.rglob("*") if path.is_file()]
     print(f"the release has {events:,} events, {len(sizes):,} files and {sum(sizes) / 1e6:,.0f} MB")
 

@@ -14,6 +14,7 @@ import numpy as np
 import recipe
 from simulated import START, write_source
 
+from dante.method import gaussian_reference, make_scanner
 from dante.profile import NAMED
 from dante.simulate.glitches import draw_glitches
 from dante.simulate.noise import restless_noise
@@ -40,11 +41,9 @@ def time_scan(folder: Path, span: Span, name: str, device: str) -> Timing:
     from stages import timed_stages
 
     from dante.detect.encoder import Encoder, choose_device
-    from dante.detect.gaussian import gaussian_reference
-    from dante.scanner import Scanner
 
     profile, encoder = NAMED[name], Encoder(choose_device(device))
-    scanner = Scanner("H1", profile, encoder, gaussian_reference(profile, lambda: encoder))
+    scanner = make_scanner("H1", profile, encoder, gaussian_reference(profile, lambda: encoder))
 
     def scan(span: Span) -> int:
         source = LocalSource(folder)

@@ -14,13 +14,13 @@ import torch
 
 STAGES = {
     "read and inflate": ["dante.strain.ingest.read_strain"],
-    "quality checks": ["dante.strain.ingest.cut_bad_windows", "dante.signal.frames._broadband_rms"],
+    "quality checks": ["dante.strain.ingest.cut_bad_windows", "dante.signal.blocks._broadband_rms"],
     "whiten": ["dante.signal.whiten.Whitener.fit", "dante.signal.whiten.Whitener.frames"],
     "Q tiles": ["dante.signal.tiles.Tiling.energies"],
-    "render and boxes": ["dante.scanner.render"],
+    "render and boxes": ["dante.scanner.tile", "dante.scanner.render"],
     "encode": ["dante.detect.encoder.Encoder._encode"],
     "score": ["dante.scanner.Scanner.score"],
-    "localise and describe": ["dante.scanner.Scanner._events", "dante.scanner.Scanner._describe"],
+    "localise and describe": ["dante.scanner.Scanner.localise", "dante.scanner.Scanner._describe"],
 }
 
 

@@ -16,8 +16,8 @@ import torch
 from numpy.random import Generator
 
 from dante.detect.encoder import Encoder
-from dante.detect.gaussian import gaussian_reference
 from dante.events.event import Event, join_parts
+from dante.method import gaussian_reference, make_scanner
 from dante.profile import DEFAULT
 from dante.scanner import Scanner
 from dante.simulate.glitches import Glitch, simulate
@@ -105,7 +105,7 @@ if __name__ == "__main__":
     parser.add_argument("--fits", type=Path, help="antiglitch's fits, of which odd rows are used")
     options = parser.parse_args()
     encoder = Encoder(torch.device("cpu"))
-    scanner = Scanner("L1", DEFAULT, encoder, gaussian_reference(DEFAULT, lambda: encoder))
+    scanner = make_scanner("L1", DEFAULT, encoder, gaussian_reference(DEFAULT, lambda: encoder))
     seeds = range(options.seed, options.seed + options.blocks)
     if options.benchmark == "restless":
         restless(scanner, seeds)

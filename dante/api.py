@@ -12,16 +12,15 @@ from dante import progress
 from dante.annotate.mergers import known_gw, listed_until, read_mergers
 from dante.detect.calibration import Calibration
 from dante.detect.encoder import Encoder, choose_device
-from dante.detect.gaussian import shipped_reference, simulate_reference
 from dante.errors import DanteError
 from dante.events.event import join_parts
 from dante.families.find import assign
+from dante.method import gaussian_reference, make_scanner, make_sorter
 from dante.profile import DEFAULT, Profile
 from dante.release.coverage import require_enough_good_time
 from dante.release.read import Release, open_release
 from dante.release.tables import event_table, line_table, window_table
 from dante.report.findings import beyond_mergers
-from dante.scanner import Scanner
 from dante.sources.folder import LocalSource
 from dante.sources.mergers import distinct, shipped_mergers
 from dante.store.shards import all_windows
@@ -80,8 +79,10 @@ def scan(
 
     encoder = Encoder(choose_device(device), Path(weights) if weights else None)
     if not release:
-        calibrations = dict.fromkeys(plan.detectors, _gaussian_reference(profile, encoder))
-    scanners = {ifo: Scanner(ifo, profile, encoder, made) for ifo, made in calibrations.items()}
+        calibrations = dict.fromkeys(plan.detectors, gaussian_reference(profile, lambda: encoder))
+    scanners = {
+        ifo: make_scanner(ifo, profile, encoder, made) for ifo, made in calibrations.items()
+    }
     readers = 1 if encoder.device.type == "cpu" else None  # one keeps a CPU busy
     scanned, parts, descriptors = [], [], []
     lines: dict[str, list[Line]] = {ifo: [] for ifo in plan.detectors}
@@ -103,13 +104,6 @@ def scan(
     if warning := beyond_mergers(windows, until):
         logger.warning(warning)
     if release:
-        events = assign(events, np.concatenate(descriptors)[[row for row, _ in joined]], release)
+        loudest = np.concatenate(descriptors)[[row for row, _ in joined]]
+        events = assign(events, loudest, release, make_sorter(release.profile.families))
     return Scan(events, windows, calibrations, line_table(lines), until)
-
-
-def _gaussian_reference(profile: Profile, encoder: Encoder) -> Calibration:
-    if shipped := shipped_reference(profile):
-        return shipped
-    windows = profile.calibration.simulated_size
-    with progress.stage("Calibrating on Gaussian noise", windows) as advance:
-        return simulate_reference(profile, encoder, on_quiet=advance)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from dante.detect.calibration import Calibration
 from dante.hashing import value_hash
 from dante.paper.labelled import LabelledIndex, load_calibration
-from dante.profile import FamilySettings, Profile
+from dante.profile import DEFAULT_HALF_FOUND_SNR, FamilySettings, Profile
 
 if TYPE_CHECKING:
     from dante.detect.calibrate import Sample
@@ -50,6 +50,17 @@ def make_sorter(settings: FamilySettings) -> "Sorter":
     from dante.paper.taxonomy import LinkageSorter
 
     return (LinkageSorter if settings.method == "linkage" else Sorter)(settings)
+
+
+def half_found_snr(profile: Profile) -> float:
+    """Give the SNR at which the profile's scan finds half of the short blips.
+
+    `dante study mdc --shape ShortBlip` measured these in Gaussian noise. A user's profile gets the
+    figure of the named one that shows the encoder the same image and takes the same tokens.
+    """
+    if profile.scan.tokens == "cls":
+        return 315.0
+    return 237.0 if profile.scan.rendering == "paper" else DEFAULT_HALF_FOUND_SNR
 
 
 def calibrate(

@@ -28,6 +28,9 @@ PATCH_SIZE = 14
 JOINING_GAP = 1.0
 """Excess power that pauses for no more than these seconds is cut into events together."""
 
+DEFAULT_HALF_FOUND_SNR = 7.0
+"""The default scan finds half of the short blips at this SNR, as do those with shorter windows."""
+
 LINE_SECONDS = 32
 """What lasts longer than this at one frequency is a line, and no glitch."""
 
@@ -75,7 +78,7 @@ class ScanSettings:
 
     window: int = 32
     padding: int = 4
-    """This much strain is read on each side of a window, for the whitening filter and long tiles."""
+    """This much strain is read on each side of a window, for the filter and for long tiles."""
     context: int = 256
     """The spectrum and the row medians are estimated from this much strain."""
     fft_length: int = 2

@@ -157,7 +157,7 @@ class Scanner:
         return [Found(number, part, framing) for part, framing in found]
 
     def descriptors(self, scored: Scored, found: list[Found], centred: Frames) -> Tensor:
-        """Give a unit vector [event, feature] for events that each peak amid a frame of `centred`."""
+        """Give a unit vector [event, feature] for each event amid a frame of `centred`."""
         framings = [each.framing for each in found]
         return portrait_descriptors(centred, framings, self.profile.events, self.encoder)
 

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from dante.flows.local import NO_TELEMETRY, prefect_server
+from dante.method import gaussian_reference, make_scanner
 
 os.environ.update(NO_TELEMETRY)
 
@@ -58,8 +59,6 @@ def real_releases(real_data, run_flow, tmp_path_factory):
 @pytest.fixture(scope="session")
 def scanner(encoder):
     """The default profile with the Gaussian reference."""
-    from dante.detect.gaussian import gaussian_reference
     from dante.profile import DEFAULT
-    from dante.scanner import Scanner
 
-    return Scanner("H1", DEFAULT, encoder, gaussian_reference(DEFAULT, lambda: encoder))
+    return make_scanner("H1", DEFAULT, encoder, gaussian_reference(DEFAULT, lambda: encoder))

@@ -17,10 +17,10 @@ from dante.detect.gaussian import shipped_reference
 from dante.errors import DanteError
 from dante.events.event import join_parts
 from dante.expectations.release import check_scan
+from dante.method import make_scanner
 from dante.profile import DEFAULT
 from dante.release.coverage import require_enough_good_time
 from dante.release.tables import event_table, line_table, window_table
-from dante.scanner import Scanner
 from dante.simulate.glitches import Glitch, inject
 from dante.simulate.noise import Noise, restless_noise
 from dante.simulate.storms import draw_storm
@@ -119,7 +119,7 @@ def scan_and_check(scanner, seed, folder, described=False):
 
 
 def main(first, last):
-    scanner = Scanner("H1", DEFAULT, Encoder(torch.device("cpu")), shipped_reference(DEFAULT))
+    scanner = make_scanner("H1", DEFAULT, Encoder(torch.device("cpu")), shipped_reference(DEFAULT))
     events = refused = 0
     for seed in range(first, last):
         with tempfile.TemporaryDirectory() as folder:

@@ -11,10 +11,9 @@ from fake_gpu import CUDA, FakeGpu
 from helpers import CUDA_TOLERANCE, T0, blip, scan_stretch, strain
 
 from dante.detect.encoder import BATCH_SIZES, Encoder
-from dante.detect.gaussian import simulate_reference
+from dante.method import make_scanner, simulate_reference
 from dante.profile import DEFAULT, PAPER
-from dante.scanner import Scanner
-from dante.signal.frames import batches
+from dante.signal.blocks import batches
 from dante.simulate.glitches import Glitch
 from dante.simulate.waveforms import noise_blob
 from dante.strain.spans import Span
@@ -60,7 +59,7 @@ def test_many_blocks_and_events_at_once_give_the_cpus_results(scanner, gpu):
     expected = scan_stretch(scanner, data, Span(T0, T0 + 540), described=True)
     context, encoder = gpu
     with context:
-        there = Scanner("H1", DEFAULT, encoder, scanner.scorer.calibration)
+        there = make_scanner("H1", DEFAULT, encoder, scanner.scorer.calibration)
         found = scan_stretch(there, data, Span(T0, T0 + 540), described=True)
 
     scores = [[w.score for w in f.windows if not w.reason] for f in (found, expected)]
@@ -81,7 +80,7 @@ def test_the_paper_profile_calibrates_and_scans(gpu):
     )
     context, encoder = gpu
     with context:
-        scanner = Scanner("H1", profile, encoder, simulate_reference(profile, encoder))
+        scanner = make_scanner("H1", profile, encoder, simulate_reference(profile, encoder))
         found = scan_stretch(scanner, strain(0, 50, [blip(20, snr=400, q=30)]), described=True)
     loudest = max(found.events, key=lambda event: event.snr)
     assert loudest.time == pytest.approx(T0 + 20, abs=0.02)

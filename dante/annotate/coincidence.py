@@ -10,9 +10,9 @@ from scipy import optimize, special
 
 from dante.annotate.correlation import FREQUENCIES, Clip, Pair, share_band
 from dante.annotate.observing import Observing, read_observing
-from dante.annotate.sensitivity import DEFAULT_HALF_FOUND_SNR
 from dante.annotate.sites import amplitude_ratios, light_travel_time
 from dante.events.event import Event
+from dante.profile import DEFAULT_HALF_FOUND_SNR
 from dante.release.read import Release
 
 FARTHEST_PEAKS = 0.75

@@ -183,10 +183,11 @@ def asymmetry(
     weights: Weights = None,
 ) -> None:
     """Measure the ratio of the detectors' event rates, and test whether it differs from one."""
+    from dante.method import half_found_snr
     from dante.studies.asymmetry import asymmetry
 
     opened = _release(release, profile, out, device, weights)
-    _report(out, *asymmetry(opened.events, opened.windows))
+    _report(out, *asymmetry(opened.events, opened.windows, half_found_snr(opened.profile)))
 
 
 def _sample(testbed: "Testbed", profile: str, device: str, weights: Path | None) -> "Sample":

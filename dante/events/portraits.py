@@ -144,7 +144,7 @@ def _peak(images: Tensor) -> Tensor:
 
 
 def _dimmed(energy: Tensor, kept: Tensor, noise: Tensor) -> Tensor:
-    """Dim each event to the share `kept` of its energy, with the scatter that it would then have."""
+    """Dim each event to the share `kept` of its energy, and give it scatter to match."""
     # A tile of signal energy s has the variance 1 + 2 s, of which scaling keeps too little.
     lost_variance = 1 - kept**2 + 2 * kept * (1 - kept) * energy.clamp(min=0)
     return kept * energy + lost_variance.sqrt() * noise * (energy != 0)

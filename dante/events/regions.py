@@ -1,7 +1,7 @@
 """Cutting a stretch of excess power into events: arches, and the short glitches on top of them.
 
 The ratios here were set on simulated storms and the twelve benchmark shapes, and checked on the
-real strain that the tests use. Times count from the frame's start.
+real strain that docs/measurements.md names. Times count from the frame's start.
 """
 
 import math

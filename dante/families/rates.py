@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from dante.annotate.sensitivity import DEFAULT_HALF_FOUND_SNR
+from dante.profile import DEFAULT_HALF_FOUND_SNR
 from dante.release.coverage import ANALYSED
 from dante.release.schema import conform, polars_schema
 

@@ -50,18 +50,15 @@ class CandidateScanner(Scanner):
         if not (parts := super().localise(scored, number)):
             return []
         loudest = max(parts, key=lambda each: (not each.part.is_tail, each.part.snr))
-        window, scale = (
-            scored.windows[number],
-            self._native.background.scale(scored.rendered.live[number]),
-        )
+        scale = self._native.background.scale(scored.rendered.live[number])
         rescored = float(scale.score(self._native.patch_scores(scored.embedded.only([number]))[0]))
         details = {"native_score": rescored, "verdict": verdict(rescored, scale.interval)}
         if isinstance(made := self.scorer.calibration, LabelledCalibration):
             label, cosine = made.labelled.nearest(self._vector(scored, number).numpy())
             known = cosine >= self.profile.events.known_cosine
             details |= {"nearest_class": label, "class_cosine": cosine, "known_class": known}
-        assert window.score is not None and window.p_value is not None
-        part = replace(loudest.part, score=window.score, p_value=window.p_value, details=details)
+        (own,) = self.scorer.judge(scored.patches[[number]], scored.rendered.live[[number]])
+        part = replace(loudest.part, score=own.score, p_value=own.p_value, details=details)
         return [loudest._replace(part=part)]
 
     def descriptors(self, scored: Scored, found: list[Found], centred: Frames) -> Tensor:
@@ -83,7 +80,7 @@ class CandidateScanner(Scanner):
 
 
 def mil_vector(tokens: Tensor, patches: Tensor, live: Tensor, k: int) -> Tensor:
-    """Give the unit mean [feature] of the `k` live tokens [row, column, feature] that score highest.
+    """Give the unit mean [feature] of the `k` best live tokens [row, column, feature].
 
     `patches` and `live` are [row, column], on the CPU.
     """

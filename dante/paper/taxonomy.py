@@ -156,7 +156,7 @@ def _sort(points: Points, fitted: Points, seed: int) -> Labels:
 def taxonomy(
     events: pl.DataFrame, descriptors: Descriptors, windows: pl.DataFrame, settings: FamilySettings
 ) -> pl.DataFrame:
-    """Make the table `taxonomy`, with a row for each of `events`, which have their `coincidence`."""
+    """Make the table `taxonomy`, with a row for each of `events`, whose `coincidence` is set."""
     starts = stretch_starts(windows).sort("stretch")
     peaks = events.select("ifo", "time").with_row_index("row").sort("time")
     placed = peaks.join_asof(

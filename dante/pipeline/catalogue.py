@@ -7,9 +7,9 @@ from pathlib import Path
 import polars as pl
 
 from dante.annotate.mergers import listed_until
-from dante.detect.calibration import Calibration
 from dante.families.novelty import novelty_floor
 from dante.hashing import file_hash, value_hash
+from dante.paper.labelled import load_calibration
 from dante.pipeline.interpret import ExternalInputs, interpret
 from dante.pipeline.job import Job
 from dante.pipeline.plan import PLAN_FILE, FrozenPlan, read_plan
@@ -73,7 +73,7 @@ def ensure_catalogue(job: Job, plan_folder: Path) -> Path:
         require_enough_good_time(shards.windows, plan.files)
         shards.write(folder)
         _write_calibrations(folder, job, frozen, shards.windows)
-        tables, ids_given = interpret(Release(folder), outside, job.profile.families)
+        tables, ids_given = interpret(Release(folder), outside, job.profile)
         for name, table in tables.items():
             table.write_parquet(folder / f"{name}.parquet")
         write_exports(folder, tables["events"], tables["families"], shards.windows, outside.mergers)
@@ -110,7 +110,7 @@ def _span(plan: Plan) -> Span:
 def _write_calibrations(folder: Path, job: Job, frozen: FrozenPlan, windows: pl.DataFrame) -> None:
     thresholds = {}
     for ifo, key in frozen.calibrations.items():
-        calibration = Calibration.load(job.store.calibration(key))
+        calibration = load_calibration(job.store.calibration(key))
         calibration.save_arrays(folder / INDEXES / ifo)
         thresholds[ifo] = threshold_record(calibration.threshold, windows.filter(ifo=ifo))
     write_record(thresholds, folder / THRESHOLDS)

@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from dante.annotate.coincidence import coincidence
 from dante.annotate.labels import apply_labels
+from dante.annotate.matching import match_events
 from dante.annotate.mergers import known_gw
 from dante.annotate.spectrum_changes import spectrum_changes
 from dante.families.find import History, find_families
-from dante.families.lineage import keep_event_ids, match_events, resolve_clashes
+from dante.families.lineage import keep_event_ids, resolve_clashes
 from dante.families.novelty import Knowledge
 from dante.families.rates import family_rates, rate_changes
-from dante.method import make_sorter
+from dante.method import half_found_snr, make_sorter
 from dante.profile import Profile
 from dante.release.coverage import seconds
 from dante.release.read import LINEAGE, Release
@@ -40,8 +41,10 @@ def interpret(
 ) -> tuple[dict[str, pl.DataFrame], int]:
     """Give the tables that follow a scan, by name, and the highest number in a family id."""
     reference, predecessor = outside.reference, outside.predecessor
+    half_found = half_found_snr(profile)
     events = scanned.events.with_columns(
-        coincidence=coincidence(scanned), known_gw=known_gw(scanned.events, outside.mergers)
+        coincidence=coincidence(scanned, half_found),
+        known_gw=known_gw(scanned.events, outside.mergers),
     )
     numbers = [old.record(LINEAGE)["ids_given"] for old in (reference, predecessor) if old]
     history = History(Knowledge.of(reference) if reference else None, ids_given=max([0, *numbers]))
@@ -85,7 +88,7 @@ def interpret(
     }
     if reference:
         before, after = (reference.events, reference.windows), (events, scanned.windows)
-        moved = rate_changes(before, after, reference.families["family_id"].to_list())
+        moved = rate_changes(before, after, reference.families["family_id"].to_list(), half_found)
         tables["changes"] = pl.concat([found.changes, moved])
         tables["spectrum_changes"] = spectrum_changes(scanned, reference)
     return tables, found.ids_given

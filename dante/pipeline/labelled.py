@@ -8,7 +8,7 @@ from dante.errors import DanteError
 from dante.expectations.strain import audit_windows
 from dante.hashing import value_hash
 from dante.method import make_embedder
-from dante.paper.labelled import Example, LabelledCalibration, LabelledIndex, load_calibration
+from dante.paper.labelled import Example, LabelledCalibration, LabelledIndex
 from dante.pipeline.job import Job, computing
 from dante.profile import Profile
 from dante.release.read import Release
@@ -63,7 +63,7 @@ def _inherited(reference: Path | None) -> LabelledIndex | None:
     if not reference:
         return None
     release = Release(reference)
-    made = release.calibration(min(release.thresholds), load_calibration)
+    made = release.calibration(min(release.thresholds))
     return made.labelled if isinstance(made, LabelledCalibration) else None
 
 

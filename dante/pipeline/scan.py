@@ -10,6 +10,8 @@ from dante.detect import weights
 from dante.detect.calibration import Calibration
 from dante.expectations.strain import audit_windows
 from dante.hashing import value_hash
+from dante.method import make_scanner
+from dante.paper.labelled import load_calibration
 from dante.pipeline.job import Job, computing
 from dante.pipeline.plan import FrozenPlan
 from dante.profile import Profile
@@ -44,9 +46,7 @@ def ensure_shard(job: Job, shard: Shard, calibration: Path, reference: Path | No
 @lru_cache(maxsize=1)
 def _scanner(ifo: str, profile: Profile, encoder: "Encoder", *made: Calibration) -> "Scanner":
     """Keep the scanner for the next shard, or a GPU would wait for its thresholds each time."""
-    from dante.scanner import Scanner
-
-    return Scanner(ifo, profile, encoder, *made)
+    return make_scanner(ifo, profile, encoder, *made)
 
 
 def shard_folders(job: Job, frozen: FrozenPlan, shards: Iterable[Shard]) -> list[Path]:
@@ -68,7 +68,7 @@ def unfinished_shards(
 
 def _calibrations(ifo: str, own: Path, reference: Path | None) -> list[Calibration]:
     """Load the run's own calibration, and then the reference's if it has one for this detector."""
-    calibrations = [Calibration.load(own)]
+    calibrations = [load_calibration(own)]
     if reference and ifo in (release := Release(reference)).thresholds:
         calibrations.append(release.calibration(ifo))
     return calibrations

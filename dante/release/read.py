@@ -170,7 +170,7 @@ class Release:
     def calibration(self, ifo: str) -> "Calibration":
         import numpy as np
 
-        from dante.detect.calibration import Calibration
+        from dante.paper.labelled import load_calibration
 
         if ifo not in self.thresholds:
             raise DanteError(
@@ -182,7 +182,7 @@ class Release:
                 # Mapping takes no memory, and fails if the file is shorter than it declares.
                 declared = np.lib.format.open_memmap(path, "r").nbytes
                 limits.require_at_most(limits.LARGEST_RECORD, declared, "bytes", path)
-            return Calibration.load(folder, self.thresholds[ifo])
+            return load_calibration(folder, self.thresholds[ifo])
 
     def _has(self, name: str) -> bool:
         """Say whether the release was made with this file, even if a copy has lost it."""

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from dante.errors import DanteError
-from dante.events.event import Event
+from dante.events.event import Event, Part
 from dante.release.read import Release
 from dante.release.schema import conform, polars_schema
 from dante.strain.lines import Line, join_lines
@@ -20,9 +20,11 @@ def window_table(ifo: str, windows: Iterable[Window]) -> pl.DataFrame:
     return pl.DataFrame(rows, polars_schema("windows"), orient="row")
 
 
-def event_table(events: Sequence[Event]) -> pl.DataFrame:
+def event_table(events: Sequence[Part]) -> pl.DataFrame:
     """Tabulate events that are in no family yet, and not yet compared with a partner detector."""
     columns = {name: [getattr(event, name) for event in events] for name in Event.__slots__}
+    for name in events[0].details if events else ():
+        columns[name] = [event.details[name] for event in events]
     ids = [event.id for event in events]
     table = conform(pl.DataFrame({"event_id": ids, **columns}), "events")
     return table.with_columns(coincidence=pl.lit("unverifiable"))

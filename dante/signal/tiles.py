@@ -146,7 +146,7 @@ def _log_spaced(low: float, high: float, count: int) -> NDArray[np.float64]:
 
 
 def _bisquares(centres: NDArray[np.float64], q: float) -> tuple[Tensor, Tensor]:
-    """Give the first bin and the window of each row that is centred on one of the bins `centres`."""
+    """Give the first bin and the window of each row that is centred on a bin of `centres`."""
     reach = centres * math.sqrt(11) / q
     half = reach.astype(np.int64)
     offsets = np.arange(2 * half.max() + 1) - half[:, None]

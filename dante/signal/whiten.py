@@ -56,7 +56,7 @@ def median_asd(power: Tensor) -> Tensor:
 def whitening_response(
     asd: Tensor, rate: int, duration: int, filter_length: int, highpass: float = 0.0
 ) -> Tensor:
-    """Give the real frequency response of a `filter_length` s filter that gives noise unit variance.
+    """Give the real response of a `filter_length` s filter that gives noise unit variance.
 
     It is sampled as the transform of `duration` seconds is: [duration * rate / 2 + 1].
     """
@@ -178,7 +178,7 @@ class Whitener:
         return cls(block.stretch, scan, start, samples, noise, response, passed, density, lines)
 
     def frames(self, starts: Sequence[float]) -> Tensor:
-        """Whiten frames [frame, sample] at the full rate, with zeros for absent or spoiled strain."""
+        """Whiten frames [frame, sample] at the full rate, with zeros where strain is spoiled."""
         white, spans = self._whitened(starts)
         # Fading a strong line makes a burst, which long tiles would carry into good time.
         scan, margin = self.scan, self.scan.filter_length / 4

@@ -40,7 +40,9 @@ def write_shard(
     pl.DataFrame(injections, INJECTIONS, orient="row").write_parquet(folder / "injections.parquet")
     (folder / "device").write_text(device)
     window_table(ifo, findings.windows).write_parquet(folder / "windows.parquet")
-    parts = pl.DataFrame(map(asdict, findings.events), infer_schema_length=None)
+    # Parquet has no empty struct, so parts without details get a null.
+    rows = (asdict(part) | {"details": part.details or None} for part in findings.events)
+    parts = pl.DataFrame(rows, infer_schema_length=None)
     parts.write_parquet(folder / "parts.parquet")
     pl.DataFrame(findings.lines, Line._fields, orient="row").write_parquet(folder / "lines.parquet")
     arrays: dict[str, Any] = {**findings.descriptions, "spectra": findings.spectrum[None]}
@@ -75,7 +77,8 @@ class FinishedShards:
         for shard, table in zip(plan.shards, lines, strict=True):
             by_detector[shard.ifo] += map(Line._make, table.iter_rows())
         self._lines = line_table(by_detector)
-        joined = join_parts([Part(**row) for table in parts for row in table.iter_rows(named=True)])
+        found = (row for table in parts for row in table.iter_rows(named=True))
+        joined = join_parts([Part(**row | {"details": row["details"] or {}}) for row in found])
         self._events = event_table([event for _, event in joined])
         # Parts are in order of detector and time, so the loudest ones are in the events' order.
         loudest = np.zeros(sum(map(len, parts)), dtype=bool)

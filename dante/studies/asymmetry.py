@@ -7,7 +7,6 @@ import polars as pl
 from matplotlib.figure import Figure
 from scipy.special import betainc
 
-from dante.annotate.sensitivity import DEFAULT_HALF_FOUND_SNR
 from dante.errors import DanteError
 from dante.families.rates import (
     SIGNIFICANCE,
@@ -17,6 +16,7 @@ from dante.families.rates import (
     family_rates,
     ratio_interval,
 )
+from dante.profile import DEFAULT_HALF_FOUND_SNR
 from dante.report.colours import detector_colour
 from dante.studies.output import panels
 

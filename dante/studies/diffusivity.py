@@ -14,8 +14,8 @@ from dante.detect.encoder import Encoder
 from dante.detect.score import Scorer
 from dante.errors import DanteError
 from dante.families.landmarks import Descriptors
+from dante.method import make_scanner
 from dante.release.read import Release
-from dante.scanner import Scanner
 from dante.simulate.noise import Noise
 from dante.strain.ingest import divide
 from dante.strain.spans import Span
@@ -67,7 +67,7 @@ def noise_descriptors(release: Release, encoder: Encoder, windows: int, seed: in
     """Describe the events that the release's scan finds in simulated noise at a low threshold."""
     profile, ifo = release.profile, min(release.thresholds)
     calibration = release.calibration(ifo)
-    scanner = Scanner(ifo, profile, encoder, calibration)
+    scanner = make_scanner(ifo, profile, encoder, calibration)
     lenient = replace(profile.calibration, false_alarm_rate=LENIENT_RATE)
     scanner.scorer = Scorer(calibration, lenient, encoder.device)
     span = Span(0, windows * profile.scan.window).shifted(SIMULATED_SPAN.start)

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from dante import progress
-from dante.detect.calibrate import summarise
 from dante.detect.score import Background
 from dante.errors import DanteError
+from dante.method import make_embedder
 from dante.shares import plot_interval, share
 from dante.studies.output import panels
 from dante.studies.sample import Encoded, Injection, Sample
@@ -47,7 +47,11 @@ def poisoning(
     with progress.stage("Building indexes", len(held)) as advance:
         for part in held:
             mixed = contaminate(clean, glitches, tokens[part], sample.testbed.seed)
-            indexes.append(summarise([mixed], settings.centroids, sample.profile).float())
+            indexes.append(
+                make_embedder(sample.profile, sample.encoder)
+                .summarise([mixed], settings.centroids)
+                .float()
+            )
             advance(1)
 
     def scores(batches: Iterator[Encoded]) -> tuple[Tensor, Tensor]:

@@ -12,11 +12,12 @@ from torch import Tensor
 from dante import progress
 from dante.detect.calibrate import quiet_windows
 from dante.detect.encoder import Encoder
-from dante.detect.index import Embedded, embed
+from dante.detect.index import Embedded
 from dante.detect.score import Scorer
 from dante.errors import DanteError
+from dante.method import make_embedder
 from dante.profile import Profile
-from dante.signal.images import render
+from dante.signal.images import render_blocks
 from dante.simulate.glitches import draw_glitches, inject
 from dante.strain.plan import spread
 from dante.strain.spans import Span
@@ -102,12 +103,12 @@ class Sample:
                 if injection:
                     rows = rows[:: max(SECONDS_APART // scan.window, 1)]
                     block = self._injected(block, rows, injection)
-                rendered = render([block], scan, self.encoder.device)
+                rendered = render_blocks([block], scan, self.encoder.device)
                 if quiet:
                     verdicts = quiet_windows(rendered)
                     rows = [n for n in rows if verdicts[n]]
                 if rows := rows[:count]:
-                    embedded = embed(rendered, self.encoder, rows)
+                    embedded = make_embedder(self.profile, self.encoder).embed(rendered, rows)
                     count -= len(rows)
                     advance(len(rows))
                     spans = [block.windows[n] for n in rows]

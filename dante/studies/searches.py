@@ -12,7 +12,8 @@ from dante.detect.encoder import Encoder
 from dante.hashing import value_hash
 from dante.profile import DEFAULT, FULL_RATE, SCAN_VERSION, Profile
 from dante.scanner import Scanner
-from dante.signal.frames import transform
+from dante.signal.blocks import whiten_blocks
+from dante.signal.frames import tile
 from dante.signal.images import loudest_tiles
 from dante.simulate.glitches import Glitch
 from dante.simulate.injections import CELL, blocks_showing
@@ -91,7 +92,9 @@ class Bench:
             excess = dict.fromkeys(keys.values(), math.inf)
             for block in plan_blocks(self._stretches(shard, scan), shard.span, scan):
                 if keys.keys() & set(block.windows):
-                    white = transform([block], scan, self.encoder.device)[0].white.cpu().numpy()
+                    white = (
+                        tile(whiten_blocks([block], scan, self.encoder.device)).white.cpu().numpy()
+                    )
                     rows = zip(block.windows, white[:, margin:-margin], strict=True)
                     excess |= {keys[w]: box_excess(frame) for w, frame in rows if w in keys}
             self.journal.add(excess)
@@ -111,7 +114,7 @@ class Bench:
                 frames, windows = scored.rendered.frames, scored.windows
                 scores[search] += [(w.span, w.score) for w in windows if w.score is not None]
             else:
-                frames, _ = transform([block], scan, self.encoder.device)
+                frames = tile(whiten_blocks([block], scan, self.encoder.device))
             if scan == DEFAULT.scan:
                 tiles = zip(block.windows, loudest_tiles(frames).amax((1, 2)).tolist(), strict=True)
                 scores.setdefault(None, []).extend(tiles)

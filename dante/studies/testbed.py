@@ -9,11 +9,10 @@ import numpy as np
 from scipy.signal import firwin, oaconvolve, resample_poly, welch
 
 from dante.detect import weights
-from dante.detect.calibrate import calibrate
 from dante.detect.calibration import Calibration
 from dante.detect.encoder import Encoder
-from dante.detect.gaussian import gaussian_reference
 from dante.hashing import value_hash
+from dante.method import calibrate, gaussian_reference, make_scanner
 from dante.profile import DEFAULT, FULL_RATE, Profile, ScanSettings
 from dante.scanner import Scanner
 from dante.simulate.noise import Noise
@@ -109,7 +108,7 @@ class Testbed:
         return Calibration.load(folder)
 
     def scanner(self, profile: Profile, ifo: str, encoder: Encoder) -> Scanner:
-        return Scanner(ifo, profile, encoder, self.calibration(profile, ifo, encoder))
+        return make_scanner(ifo, profile, encoder, self.calibration(profile, ifo, encoder))
 
 
 def fill_band(stretch: Stretch, noise: Noise) -> Stretch:

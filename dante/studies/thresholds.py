@@ -12,7 +12,7 @@ from dante import progress
 from dante.errors import DanteError
 from dante.profile import Profile
 from dante.shares import Share, wilson
-from dante.signal.images import render
+from dante.signal.images import render_blocks
 from dante.simulate.injections import CELL
 from dante.studies.scenes import quiet_scenes
 from dante.studies.searches import Bench, Probe, Search
@@ -105,7 +105,7 @@ def _stored(bench: Bench, profile: Profile, rate: float) -> OperatingPoint | Non
         return OperatingPoint(made.threshold, cells, held_out, measured, "reference")
     if cells // 2 * rate < FEWEST_ALARMS:
         return None
-    live = render([block], profile.scan, bench.encoder.device).live[0]
+    live = render_blocks([block], profile.scan, bench.encoder.device).live[0]
     scores = (
         scorer.background.scale(live).in_order[: cells * each].reshape(-1, each).max(1).tolist()
     )

@@ -11,8 +11,8 @@ from helpers import T0
 
 from dante.annotate.coincidence import coincidence, snr_needed
 from dante.annotate.mergers import known_gw
-from dante.annotate.sensitivity import half_found_snr
 from dante.annotate.sites import SITES, light_travel_time
+from dante.method import half_found_snr
 from dante.profile import NAMED
 from dante.sources.mergers import shipped_mergers
 from dante.strain.formats import DETECTORS

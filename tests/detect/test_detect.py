@@ -16,9 +16,9 @@ from dante.detect.calibration import Calibration
 from dante.detect.encoder import IMAGENET_DEVIATION, IMAGENET_MEAN, choose_device
 from dante.detect.gaussian import SHIPPED, simulated_blocks
 from dante.errors import DanteError
+from dante.method import calibrate, make_scanner
 from dante.profile import DEFAULT, NAMED, CalibrationSettings, Profile, ScanSettings
-from dante.scanner import Scanner
-from dante.signal.images import render
+from dante.signal.images import render_blocks
 from dante.simulate.glitches import Glitch
 from dante.simulate.noise import Noise
 from dante.simulate.waveforms import harmonic_comb
@@ -93,7 +93,7 @@ def test_faint_glitches_are_not_quiet():
     comb = Glitch("comb", T0 + 112, 21, harmonic_comb(np.random.default_rng(0)))
     data = strain(-8, 264, [blip(48, snr=9), comb])
     (block,) = plan_blocks([data], Span(T0, T0 + 256), DEFAULT.scan)
-    quiet = quiet_windows(render([block], DEFAULT.scan, torch.device("cpu")))
+    quiet = quiet_windows(render_blocks([block], DEFAULT.scan, torch.device("cpu")))
     assert np.flatnonzero(~np.array(quiet)).tolist() == [1, 3]
 
 
@@ -115,7 +115,7 @@ def test_a_threshold_is_refused_where_it_does_not_fit(scanner, profile, made_for
     made = scanner.scorer.calibration
     other = replace(made, threshold=replace(made.threshold, **made_for))
     with pytest.raises(DanteError, match=message):
-        scan_stretch(Scanner("H1", profile, scanner.encoder, other), strain(0, 16))
+        scan_stretch(make_scanner("H1", profile, scanner.encoder, other), strain(0, 16))
 
 
 def test_index_threshold_and_held_out_windows_are_disjoint_and_quiet(encoder, monkeypatch):
@@ -130,10 +130,10 @@ def test_index_threshold_and_held_out_windows_are_disjoint_and_quiet(encoder, mo
 
     def record(blocks, *arguments):
         rendered.extend(span for block in blocks for span in block.windows)
-        return render(blocks, *arguments)
+        return render_blocks(blocks, *arguments)
 
-    monkeypatch.setattr(calibrating, "render", record)
-    made = calibrating.calibrate(samples, "H1", 4096, profile, encoder, allowance=1).threshold
+    monkeypatch.setattr(calibrating, "render_blocks", record)
+    made = calibrate(samples, "H1", 4096, profile, encoder, allowance=1).threshold
 
     assert len(set(rendered)) == len(rendered)
     glitchy = sum(any(span.overlaps(glitch.span) for glitch in glitches) for span in rendered)
@@ -142,7 +142,7 @@ def test_index_threshold_and_held_out_windows_are_disjoint_and_quiet(encoder, mo
     assert used <= len(rendered) - glitchy
     assert min(made.background_windows, made.held_out_windows) >= 6
     assert not made.nominal
-    assert calibrating.calibrate(samples, "H1", 1024, profile, encoder, allowance=1) is None
+    assert calibrate(samples, "H1", 1024, profile, encoder, allowance=1) is None
 
 
 @pytest.mark.parametrize("name", ["paper", "2s"])
@@ -150,7 +150,7 @@ def test_other_gaussian_references_have_not_drifted(encoder, name):
     profile = NAMED[name]
     shipped = Calibration.load(SHIPPED / name)
     (block,) = simulated_blocks(1, profile)
-    scored = Scanner("H1", profile, encoder, shipped).score(
+    scored = make_scanner("H1", profile, encoder, shipped).score(
         replace(block, windows=block.windows[:1])
     )
     np.testing.assert_allclose(scored.patches, shipped.background[:1], atol=2e-3)

@@ -19,7 +19,7 @@ from helpers import (
 
 from dante.detect.calibration import Calibration, index_hash
 from dante.detect.encoder import Encoder
-from dante.scanner import Scanner
+from dante.method import make_scanner
 from dante.simulate.glitches import Glitch, simulate
 from dante.simulate.noise import restless_noise
 from dante.simulate.waveforms import harmonic_comb, whistle
@@ -121,8 +121,9 @@ def assert_same(found, expected, tolerance):
 
 
 def test_batch_size_order_and_shard_layout_change_nothing(scanner, busy):
-    other = copy.copy(scanner)
-    other.encoder = copy.copy(scanner.encoder)
+    other = make_scanner(
+        "H1", scanner.profile, copy.copy(scanner.encoder), scanner.scorer.calibration
+    )
     other.encoder.batch_size = 1
     cuts = [Span(T0 + a, T0 + b) for a, b in ((288, 330), (224, 288), (200, 224))]
     parts = [scan_stretch(other, busy, span) for span in cuts]
@@ -146,7 +147,7 @@ def test_only_the_index_of_another_noise_flags_quiet_windows(scanner):
     own = scanner.scorer.calibration
     centroids = np.roll(own.centroids, 1, axis=1)  # an index that knows nothing of this noise
     stated = replace(own.threshold, index_hash=index_hash(centroids, own.background))
-    both = Scanner(
+    both = make_scanner(
         "H1", scanner.profile, scanner.encoder, own, Calibration(stated, centroids, own.background)
     )
     found = scan_stretch(both, strain(0, 64))
@@ -160,6 +161,6 @@ def test_half_precision_stays_within_the_tolerance_for_cuda(scanner, busy):
     encoder = Encoder(torch.device("cuda" if torch.cuda.is_available() else "cpu"))
     encoder.dtype = torch.float16
     encoder.model.half()
-    half = Scanner("H1", scanner.profile, encoder, scanner.scorer.calibration)
+    half = make_scanner("H1", scanner.profile, encoder, scanner.scorer.calibration)
     found = scan_stretch(half, busy, described=torch.cuda.is_available())
     assert_same([found], [scan_stretch(scanner, busy)], CUDA_TOLERANCE)

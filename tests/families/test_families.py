@@ -5,12 +5,12 @@ import polars as pl
 import pytest
 
 from dante.annotate.matching import match_events
-from dante.annotate.sensitivity import half_found_snr
 from dante.families import cluster
 from dante.families.find import History, find_families
 from dante.families.lineage import keep_event_ids, resolve_clashes
 from dante.families.novelty import Knowledge
 from dante.families.rates import family_rates, rate_changes
+from dante.method import half_found_snr, make_sorter
 from dante.profile import DEFAULT, NAMED
 from dante.release.schema import conform
 
@@ -36,7 +36,12 @@ class Draw:
     def sort(self, history=None):
         events = event_rows(10.0 * np.arange(len(self.shapes)), frequency=self.frequencies)
         return find_families(
-            events, self.descriptors, self.clear, 1.0, history or History(), DEFAULT.families
+            events,
+            self.descriptors,
+            self.clear,
+            1.0,
+            history or History(),
+            make_sorter(DEFAULT.families),
         )
 
     def as_reference(self):

@@ -11,19 +11,18 @@ import torch
 from helpers import T0, blip, scan_stretch, strain, write_strain
 
 from dante import DanteError, open_release
-from dante.detect import calibrate as calibrating
 from dante.detect.calibrate import quiet_windows
-from dante.detect.gaussian import simulate_reference
 from dante.detect.score import block_interval
-from dante.paper.candidates import mil_vector, verdict
+from dante.method import calibrate, make_embedder, make_scanner, simulate_reference
 from dante.paper.examples import choose_examples
 from dante.paper.images import coloured, loudest_plane, white_windows
+from dante.paper.scanner import PaperEmbedder, mil_vector, verdict
+from dante.pipeline.calibrate import partners_transients
 from dante.pipeline.job import Job
 from dante.pipeline.labelled import labelled_key
 from dante.pipeline.request import Request
 from dante.profile import CLS, NAMED, PAPER
-from dante.scanner import Scanner
-from dante.signal.images import render
+from dante.signal.images import render_blocks
 from dante.signal.whiten import Whitener
 from dante.simulate.noise import Noise
 from dante.sources.folder import LocalSource
@@ -33,7 +32,6 @@ from dante.strain.plan import make_plan
 from dante.strain.spans import Span
 from dante.strain.stretches import Stretch
 from dante.strain.windows import plan_blocks
-from dante.tasks.calibrate import partners_transients
 
 CPU = torch.device("cpu")
 FEW = {
@@ -87,10 +85,11 @@ def test_tokens_come_back_with_frequency_first(encoder):
     scan = replace(PAPER.scan, depth=1, context=32)
     data = strain(-4, 36, [blip(28, snr=60, frequency=40, q=30)])
     (block,) = plan_blocks([data], Span(T0, T0 + 32), scan)
-    images = render([block], scan, CPU).images
+    embedder = make_embedder(replace(PAPER, scan=scan), encoder)
+    images = embedder.images(render_blocks([block], scan, CPU))
     time, frequency = divmod(int(images[0, 0].argmax()), 518)
     assert (time // 14, frequency // 14) == (32, 6)
-    (tokens,) = encoder.scan_tokens(images, scan)
+    (tokens,) = embedder.tokens(images)
     likeness = tokens @ tokens.mean((0, 1))
     row, column = divmod(int(likeness[2:-2, 2:-2].argmin()), 33)
     assert (row + 2, column + 2) == (pytest.approx(6, abs=1), pytest.approx(32, abs=1))
@@ -105,7 +104,7 @@ def test_what_short_slow_strain_lacks_looks_like_noise_and_is_masked():
     times, frequencies = (slice(45, 100), slice(110, None)), (slice(0, 180), slice(205, None))
     medians = [float(energy[time, band].median()) for time in times for band in frequencies]
     np.testing.assert_allclose(medians, 1.1, atol=0.2)
-    (live,) = render([block], PAPER.scan, CPU).live
+    (live,) = render_blocks([block], PAPER.scan, CPU).live
     assert live.any(0).nonzero().flatten().tolist() == list(range(5, 16))
     assert live.any(1).nonzero().flatten().tolist() == list(range(29))
 
@@ -114,16 +113,21 @@ def test_the_cls_score_is_the_largest_cosine_to_a_reference_window(encoder):
     profile = reduced(CLS, window=8, context=16, paper_size=112)
     reference = simulate_reference(profile, encoder)
     assert len(reference.centroids) == reference.threshold.index_windows
-    scanner, data = Scanner("H1", profile, encoder, reference), strain(-8, 16, [blip(4, snr=100)])
+    scanner, data = (
+        make_scanner("H1", profile, encoder, reference),
+        strain(-8, 16, [blip(4, snr=100)]),
+    )
     rendered, _, patches, _ = scanner.score(*plan_blocks([data], Span(T0, T0 + 8), profile.scan))
-    normalised = (rendered.images - encoder._mean) / encoder._deviation
+    normalised = (scanner.embedder.images(rendered) - encoder._mean) / encoder._deviation
     hidden = encoder.model(normalised, output_hidden_states=True).hidden_states[1]
     token = torch.nn.functional.normalize(encoder.model.layernorm(hidden)[:, 0])
     cosines = token @ torch.from_numpy(reference.centroids).float().T
     assert float(1 - patches) == pytest.approx(float(cosines.max()), abs=1e-6)
 
     found = scan_stretch(scanner, data, Span(T0, T0 + 8), described=True)
-    assert [(round(event.time - T0, 1), event.verdict) for event in found.events] == [(4, "robust")]
+    assert [(round(event.time - T0, 1), event.details["verdict"]) for event in found.events] == [
+        (4, "robust")
+    ]
     np.testing.assert_allclose(found.descriptions["descriptors"], token, atol=1e-3)
 
 
@@ -149,19 +153,12 @@ def test_native_windows_keep_the_guard_time_and_avoid_vetoes(encoder, monkeypatc
     samples = [partial(plan_blocks, [strain(-8, 392)], Span(T0, T0 + 384), profile.scan)]
     veto, used = Span(T0 + 40, T0 + 70), []
 
-    def render_times(blocks, *arguments):
-        """Each image holds its window's time, by which it is known when it is encoded."""
-        rendered = render(blocks, *arguments)
-        rendered.images[:, 0, 0, 0] = torch.tensor([(w.start - T0) / 512 for w in rendered.windows])
-        return rendered
+    def record(self, rendered, windows, embed=PaperEmbedder.embed):
+        used.extend(rendered.windows[number].start - T0 for number in windows)
+        return embed(self, rendered, windows)
 
-    def record(images, scan, encode=encoder.scan_tokens):
-        used.extend((512 * images[:, 0, 0, 0]).tolist())
-        return encode(images, scan)
-
-    monkeypatch.setattr(calibrating, "render", render_times)
-    monkeypatch.setattr(encoder, "scan_tokens", record)
-    assert calibrating.calibrate(samples, "H1", 4096, profile, encoder, 1, vetoes=lambda _: [veto])
+    monkeypatch.setattr(PaperEmbedder, "embed", record)
+    assert calibrate(samples, "H1", 4096, profile, encoder, 1, vetoes=lambda _: [veto])
     assert np.diff(sorted(used)).min() == 16
     assert [start for start in sorted(used) if 30 < start < 90] == [32, 80]
 
@@ -201,9 +198,9 @@ def test_short_windows_tell_quiet_time_and_localise(encoder):
     profile = reduced(NAMED["4s"], context=32)
     data = strain(-8, 72, [blip(41.3, snr=15)])
     blocks = plan_blocks([data], Span(T0, T0 + 64), profile.scan)
-    quiet = [quiet_windows(render([block], profile.scan, CPU)) for block in blocks]
+    quiet = [quiet_windows(render_blocks([block], profile.scan, CPU)) for block in blocks]
     assert np.flatnonzero(~np.concatenate(quiet)).tolist() == [10]
-    scanner = Scanner("H1", profile, encoder, simulate_reference(profile, encoder))
+    scanner = make_scanner("H1", profile, encoder, simulate_reference(profile, encoder))
     found = scan_stretch(scanner, data, Span(T0 + 40, T0 + 44), described=True)
     loudest = max(found.events, key=lambda event: event.snr)
     assert loudest.time == pytest.approx(T0 + 41.3, abs=0.02)

@@ -11,6 +11,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.metrics import adjusted_rand_score
 
 from dante.families.find import assign
+from dante.method import make_sorter
 from dante.paper import taxonomy as chaining
 from dante.paper import taxonomy as mixture
 from dante.paper.taxonomy import taxonomy
@@ -92,7 +93,12 @@ def test_linked_families_keep_their_ids_and_a_strange_one_is_new(tmp_path):
     assert later.events["family_id"].to_list() == ["F003"] * 5 + ["F002"] * 3 + ["F001", None]
     assert later.families["status"].to_list() == ["new", "known", "known"]
 
-    placed = assign(event_rows([1, 2, 3]), on_a_circle(-35, -50, 120), first)
+    placed = assign(
+        event_rows([1, 2, 3]),
+        on_a_circle(-35, -50, 120),
+        first,
+        make_sorter(first.profile.families),
+    )
     assert placed["family_id"].to_list() == ["F001", None, "F002"]
 
 

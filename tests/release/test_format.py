@@ -3,7 +3,6 @@
 import json
 import shutil
 import tarfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +13,7 @@ import dante
 from dante.cli.releases import show
 from dante.expectations.release import check_catalogue
 from dante.hashing import file_hash
+from dante.paper.labelled import LabelledIndex
 from dante.release.listing import format_listing, parse_listing
 from dante.release.reference import reference_record
 from dante.release.schema import FORMAT_VERSION, TABLES, polars_schema
@@ -53,7 +53,9 @@ def test_what_is_written_has_the_frozen_schema(demo_release, tmp_path):
 
 def test_a_labelled_index_and_the_listing_are_written_as_ever(tiny, tmp_path):
     native = tiny.calibration("H1")
-    replace(native, classes=("Blip",) * 8, native=native).save_arrays(tmp_path / "index")
+    LabelledIndex(native.centroids, ("Blip",) * 8).calibration(native, native).save_arrays(
+        tmp_path / "index"
+    )
     assert sorted(path.name for path in (tmp_path / "index").iterdir()) == [
         *("background.npy", "centroids.npy", "classes.json"),
         *("native_background.npy", "native_centroids.npy", "native_threshold.json"),

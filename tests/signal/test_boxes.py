@@ -8,11 +8,10 @@ import torch
 from helpers import T0, blip, scan_stretch, strain, whole_events
 
 from dante.detect.calibrate import quiet_windows
-from dante.detect.gaussian import simulate_reference
+from dante.method import make_scanner, simulate_reference
 from dante.profile import DEFAULT, CalibrationSettings, Profile, ScanSettings
-from dante.scanner import Scanner
 from dante.signal.boxes import box_bank
-from dante.signal.images import render
+from dante.signal.images import render_blocks
 from dante.simulate.glitches import Glitch
 from dante.simulate.noise import Noise, Tone
 from dante.simulate.waveforms import ALL_SHAPES
@@ -28,7 +27,7 @@ def glitch(shape, seconds, snr):
 
 def test_a_boxs_significance_is_minus_the_log_of_its_chance():
     blocks = plan_blocks([strain(-8, 520, seed=12)], Span(T0, T0 + 512), DEFAULT.scan)
-    rendered = render(blocks, DEFAULT.scan, CPU)
+    rendered = render_blocks(blocks, DEFAULT.scan, CPU)
     bank = box_bank(rendered.frames.tiling, DEFAULT.scan, CPU)
     for size in (rendered.boxes - bank.bonuses[:, None]).split(bank.counts, dim=1):
         # The widest boxes see a swell as the correction for it does, which trims their tail.
@@ -60,7 +59,7 @@ def test_lines_that_last_a_whole_window_are_found(scanner, shape, snr):
 def test_a_line_is_quiet_only_where_most_windows_have_one():
     def quiet(data):
         blocks = plan_blocks([data], Span(T0, T0 + 256), DEFAULT.scan)
-        return quiet_windows(render(blocks, DEFAULT.scan, CPU))
+        return quiet_windows(render_blocks(blocks, DEFAULT.scan, CPU))
 
     alone = quiet(strain(-8, 264, [glitch("WindowComb", 112, 50)]))
     assert np.flatnonzero(~np.array(alone)).tolist() == [3]
@@ -75,7 +74,7 @@ def test_other_grids_describe_a_glitch_and_invent_none(encoder, settings):
         ScanSettings(**{"context": 64, **settings}),
         CalibrationSettings(**sizes, false_alarm_rate=0.2),
     )
-    scanner = Scanner("H1", profile, encoder, simulate_reference(profile, encoder))
+    scanner = make_scanner("H1", profile, encoder, simulate_reference(profile, encoder))
     window = Span(0, profile.scan.window).shifted(T0 + 32)
     found = scan_stretch(scanner, strain(0, 96, [blip(36)]), window, described=True)
     assert [event.time - T0 for event in found.events] == pytest.approx([36], abs=0.02)

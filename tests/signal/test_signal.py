@@ -8,7 +8,7 @@ from gwpy.timeseries import TimeSeries
 from helpers import T0, blip, strain
 
 from dante.profile import DEFAULT
-from dante.signal.images import render
+from dante.signal.images import render_blocks
 from dante.signal.tiles import Tiling, pixel_frequencies
 from dante.signal.whiten import fade, median_asd, segment_power, whiten, whitening_response
 from dante.strain.spans import Span
@@ -67,7 +67,7 @@ def test_tile_energies_agree_with_gwpy(series):
 
 def rendered(stretch, start, end):
     (block,) = plan_blocks([stretch], Span(T0 + start, T0 + end), SCAN)
-    return render([block], SCAN, CPU)
+    return render_blocks([block], SCAN, CPU)
 
 
 def test_whitened_noise_has_unit_variance_and_a_flat_floor():
