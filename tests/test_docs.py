@@ -26,7 +26,7 @@ from dante.report.text import REASONS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
-WALKTHROUGH = ROOT / "docs/walkthrough.md"
+GUIDE = ROOT / "docs/guide.md"
 TARGETS = re.findall(r"^([a-z-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
 CLI = get_command(app)
 SHELL = ("sh", "console", "")
@@ -46,21 +46,26 @@ PYTHON_NOT_RUN = r'dante\.download\(|get_triggers\("H1:DANTE-F001"'
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-def tokens(page):
-    found = MarkdownIt().enable("table").parse(page.read_text())
+def reference_section(title):
+    return (ROOT / "docs/reference.md").read_text().split(f"\n## {title}\n")[1].split("\n## ")[0]
+
+
+def tokens(text):
+    found = MarkdownIt().enable("table").parse(text)
     return [*found, *(child for token in found for child in token.children or ())]
 
 
 def blocks(page):
-    return [(t.info, t.content) for t in tokens(page) if t.type in ("fence", "code_block")]
+    found = tokens(page.read_text())
+    return [(t.info, t.content) for t in found if t.type in ("fence", "code_block")]
 
 
-def code_spans(page):
-    return [token.content for token in tokens(page) if token.type == "code_inline"]
+def code_spans(text):
+    return [token.content for token in tokens(text) if token.type == "code_inline"]
 
 
 def commands(language, text):
-    """Without comments, output, variables in front, or `&` behind."""
+    """Give a block's commands without comments, output, variables in front, or `&` behind."""
     lines = text.replace("\\\n", " ").splitlines()
     if language == "console":
         lines = [line[2:] for line in lines if line.startswith("$ ")]
@@ -77,7 +82,7 @@ def runs(command):
 
 
 def named_command(words):
-    """The command that the words after `dante` name, and its arguments."""
+    """Give the command that the words after `dante` name, and its arguments."""
     command = CLI
     while words and hasattr(command, "commands") and not words[0].isupper():
         command, words = command.commands[words[0]], words[1:]
@@ -96,7 +101,7 @@ def check_files_and_targets(command):
 
 
 def check_calls(source):
-    """Each call of DANTE's functions fits its signature."""
+    """Check that each call of DANTE's functions fits its signature."""
     for call in (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Call)):
         if name := re.fullmatch(r"dante\.(\w+)", ast.unparse(call.func)):
             keywords = {keyword.arg: keyword.value for keyword in call.keywords}
@@ -124,7 +129,7 @@ def test_every_block_is_understood_and_fits_the_real_commands(page, tmp_path):
 
 @each_page
 def test_commands_in_the_text_exist(page):
-    for span in code_spans(page):
+    for span in code_spans(page.read_text()):
         check_files_and_targets(span)
         if span.startswith("dante "):
             command, arguments = named_command(span.split()[1:])
@@ -133,7 +138,7 @@ def test_commands_in_the_text_exist(page):
 
 
 def examples(page):
-    """Those that can run here, in order, as (language, source)."""
+    """Yield a page's examples that can run here, in order, as (language, source)."""
     for language, text in blocks(page):
         if language in SHELL:
             yield from (("sh", line) for line in commands(language, text) if runs(line))
@@ -143,7 +148,7 @@ def examples(page):
 
 @pytest.fixture
 def follow(demo_release, run_flow, tmp_path, monkeypatch):
-    """Runs a page's examples where a reader would be after `dante demo`, and gives its variables.
+    """Run a page's examples where a reader would be after `dante demo`, and give its variables.
 
     Commands run in this process, so that they share its imports and its Prefect server.
     """
@@ -166,7 +171,7 @@ def follow(demo_release, run_flow, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if p != WALKTHROUGH and any(examples(p))], ids=lambda page: page.name
+    "page", [p for p in PAGES if p != GUIDE and any(examples(p))], ids=lambda page: page.name
 )
 def test_the_examples_run_and_leave_the_release_intact(page, follow):
     follow(page)
@@ -174,7 +179,7 @@ def test_the_examples_run_and_leave_the_release_intact(page, follow):
 
 
 def test_the_walkthrough_runs_and_finds_what_it_says(follow):
-    seen = follow(WALKTHROUGH)
+    seen = follow(GUIDE)
     release, family = seen["release"], seen["family"]["family_id"]
     assert "data:image/png" in Path("events.html").read_text()
     assert set(release.families["status"]) == {"baseline"}
@@ -184,10 +189,11 @@ def test_the_walkthrough_runs_and_finds_what_it_says(follow):
     assert len(seen["triggers"]) == len(seen["members"].filter(ifo="H1")) > 0
     assert seen["loudest"].shape == (3, 112, 112)
     assert seen["mine"].select(pl.col("novelty_p").is_between(0, 1)).rows() == [(True,)]
+    assert dante.verify("store/releases/demo")
 
 
 def anchors(page):
-    found = tokens(page)
+    found = tokens(page.read_text())
     headings = (found[n + 1].content for n, t in enumerate(found) if t.type == "heading_open")
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
@@ -195,7 +201,7 @@ def anchors(page):
 @each_page
 def test_links_and_anchors_resolve(page):
     broken = []
-    for token in tokens(page):
+    for token in tokens(page.read_text()):
         link = token.attrs.get("href") or token.attrs.get("src")
         if link and "://" not in link:
             name, _, anchor = link.partition("#")
@@ -207,26 +213,26 @@ def test_links_and_anchors_resolve(page):
 
 def test_the_manual_names_every_command_and_option():
     studies = CLI.commands["study"].commands
-    words = {word for span in code_spans(ROOT / "docs/commands.md") for word in span.split()}
+    words = {word for span in code_spans(reference_section("Commands")) for word in span.split()}
     assert {*CLI.commands, *studies} - words == set()
     written = set(re.findall(r"--[a-z-]+", "".join(page.read_text() for page in PAGES)))
     for command in (*CLI.commands.values(), *studies.values()):
         assert options(command) - written == set()
 
 
-def test_the_profiles_page_names_every_profile_and_key():
-    page = ROOT / "docs/profiles.md"
-    assert set(NAMED) - set(code_spans(page)) == set()
+def test_the_profiles_section_names_every_profile_and_key():
+    text = reference_section("Profiles")
+    assert set(NAMED) - set(code_spans(text)) == set()
     for section, settings in asdict(DEFAULT).items():
-        table = page.read_text().split(f"### `[{section}]`")[1].split("###")[0]
+        table = text.split(f"### `[{section}]`")[1].split("###")[0]
         first_cells = "".join(re.findall(r"^\|([^|]*)", table, re.MULTILINE))
         assert set(re.findall(r"`(\w+)`", first_cells)) == set(settings)
 
 
-def test_the_format_page_names_every_table_event_column_and_reason():
+def test_the_format_section_names_every_table_event_column_and_reason():
     reasons = {re.sub(r"^expect_.*", "expect_...", reason) for reason in REASONS}
     names = {*TABLES, *(column.name for column in TABLES["events"]), *reasons}
-    assert names - set(code_spans(ROOT / "docs/release.md")) == set()
+    assert names - set(code_spans(reference_section("Release format"))) == set()
 
 
 def test_the_workflow_calls_the_targets_of_the_local_checks_without_telemetry():

@@ -123,7 +123,7 @@ def test_a_catalogue_without_events_still_says_what_was_analysed(tmp_path):
 
 
 def test_the_manuals_example_runs(folder, monkeypatch, capsys):
-    manual = (Path(__file__).parents[2] / "docs/catalogue.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/guide.md").read_text().split("## Triggers")[1]
     monkeypatch.chdir(folder)
     exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
     assert capsys.readouterr().out == "5 triggers; 16.0 s flagged\n"
