@@ -18,7 +18,7 @@ from dante.strain.spans import Span, hull, runs
 
 FAINTEST_PEAK = 17.0
 """The significance that a further event needs, as attention carries one event to other patches."""
-FAINTEST_NEIGHBOUR = 18.0
+FAINTEST_NEIGHBOUR = 17.5
 """The significance of an event that lies too near another to have a patch's score of its own."""
 CLEARANCE = 0.3
 """Seconds that such a tile must lie from other events. A box needs three of its deviations."""

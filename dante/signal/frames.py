@@ -24,8 +24,10 @@ from dante.strain.windows import Block, plan_blocks
 
 MEDIAN_SAMPLES = 2048
 """A row's median is taken over no more than twice this many tiles, evenly spread."""
-LOW_BAND = 300.0
+LOW_BAND = 130.0
 """Hertz. A restless octave below this may raise as many false alarms as a steady one here."""
+MOST_SLACK = 1.5
+"""That allowance stops growing at about 30 Hz, as the lowest rows are oversampled."""
 GPU_BYTES_PER_FRAME = 2**27
 
 
@@ -80,7 +82,7 @@ class Frames:
         """Give divisors [frame, row] under which a tile is as rarely loud as in steady noise."""
         # Tiles are fewer in proportion to frequency, so a low band can afford a heavier tail.
         hertz = self.independent.new_tensor(self.tiling.row_frequencies)
-        slack = (LOW_BAND / hertz).log().clamp(min=0)
+        slack = (LOW_BAND / hertz).log().clamp(0, MOST_SLACK)
         return self.median_cautions * allowance(torch.ones_like(hertz), self.restlessness, slack)
 
     def pooled(self, plane: int, pooling: str, span: Span, columns: int) -> Tensor:
