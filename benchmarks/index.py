@@ -13,9 +13,10 @@ import torch
 from sklearn.cluster import MiniBatchKMeans
 from torch import Tensor
 
+from dante.detect.embedder import Embedder
 from dante.detect.encoder import TOKEN_SIZE, Encoder, choose_device
 from dante.detect.gaussian import simulated_blocks
-from dante.detect.index import Embedder, build_index, patch_scores
+from dante.detect.index import build_index, patch_scores
 from dante.profile import DEFAULT
 from dante.signal.images import render_blocks
 

@@ -1,4 +1,4 @@
-"""Building the parts that a profile asks for. Only here is the papers' method chosen.
+"""This module builds the parts that a profile asks for: the default's, or the papers'.
 
 Each function imports what it needs, so that planning a run needs no torch and a scan no polars.
 """
@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from dante.detect.calibration import Calibration
 from dante.hashing import value_hash
-from dante.paper.labelled import LabelledIndex, load_calibration
+from dante.paper.labelled import LabelledIndex, load_calibration, one_calibration
 from dante.profile import DEFAULT_HALF_FOUND_SNR, FamilySettings, Profile
 
 if TYPE_CHECKING:
     from dante.detect.calibrate import Sample
+    from dante.detect.embedder import Embedder
     from dante.detect.encoder import Encoder
-    from dante.detect.index import Embedder
     from dante.families.find import Sorter
     from dante.scanner import Scanner
     from dante.store.store import Store
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 def make_embedder(profile: Profile, encoder: "Encoder") -> "Embedder":
-    from dante.detect.index import Embedder
+    from dante.detect.embedder import Embedder
     from dante.paper.scanner import PaperEmbedder
 
     is_papers = profile.scan.rendering == "paper" or profile.scan.tokens == "cls"
@@ -80,7 +80,7 @@ def calibrate(
 
     embedder, given = make_embedder(profile, encoder), [labelled.centroids] if labelled else []
     made = calibrate_indexes(samples, ifo, rate, embedder, allowance, on_quiet, given, vetoes)
-    return (labelled.calibration(*made) if labelled else made[0]) if made else None
+    return one_calibration(made, labelled) if made else None
 
 
 def simulate_reference(
@@ -93,8 +93,7 @@ def simulate_reference(
     embedder, given = make_embedder(profile, encoder), [labelled.centroids] if labelled else []
     windows = profile.calibration.simulated_size
     with progress.stage("Calibrating on Gaussian noise", windows) as advance:
-        made = simulate_references(embedder, advance, given)
-    return labelled.calibration(*made) if labelled else made[0]
+        return one_calibration(simulate_references(embedder, advance, given), labelled)
 
 
 def gaussian_reference(

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dante.detect.calibration import Calibration
+from dante.detect.embedder import Embedded, Embedder
 from dante.detect.encoder import TOKEN_SIZE
-from dante.detect.index import Embedded, Embedder
 from dante.detect.score import Scorer
 from dante.events.describe import (
     Descriptions,
@@ -22,8 +22,7 @@ from dante.events.describe import (
     views_and_clips,
 )
 from dante.events.event import Part
-from dante.events.localise import Localiser
-from dante.events.portraits import Framing
+from dante.events.localise import Found, Localiser
 from dante.profile import FULL_RATE
 from dante.signal.blocks import batches, whiten_blocks
 from dante.signal.frames import Frames, tile
@@ -40,7 +39,7 @@ EVENTS_AT_ONCE = {"cpu": 3, "cuda": 64}
 
 @dataclass
 class Findings:
-    """What the scan found in one shard."""
+    """This is what the scan found in one shard."""
 
     windows: list[Window] = field(default_factory=list)
     """These hold every instant of the scanned span exactly once, in order."""
@@ -63,16 +62,8 @@ class Scored(NamedTuple):
     windows: list[Window]
 
 
-class Found(NamedTuple):
-    """A part of an event, in the window of its batch that has this `number`."""
-
-    number: int
-    part: Part
-    framing: Framing
-
-
 class _Batch(NamedTuple):
-    """What is kept of one batch. Each event comes with its window."""
+    """This is what is kept of one batch. Each event comes with its window."""
 
     windows: list[Window]
     events: list[tuple[Span, Part]]
@@ -153,8 +144,7 @@ class Scanner:
     def localise(self, scored: Scored, number: int) -> list[Found]:
         """Find the parts of events in the window `number`, which has passed the threshold."""
         localiser = Localiser(self.ifo, scored.rendered, number)
-        found = localiser.find(scored.patches[number], self.scorer.background)
-        return [Found(number, part, framing) for part, framing in found]
+        return localiser.find(scored.patches[number], self.scorer.background)
 
     def descriptors(self, scored: Scored, found: list[Found], centred: Frames) -> Tensor:
         """Give a unit vector [event, feature] for each event amid a frame of `centred`."""

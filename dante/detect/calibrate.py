@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dante.detect.calibration import Calibration, Threshold, index_hash
-from dante.detect.index import Embedded, Embedder
+from dante.detect.embedder import Embedded, Embedder
 from dante.detect.score import Background, Scale
 from dante.profile import FULL_RATE, Profile
 from dante.signal.boxes import box_bank

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from dante.detect.calibrate import calibrate_indexes
 from dante.detect.calibration import RECORD, Calibration
+from dante.detect.embedder import Embedder
 from dante.detect.encoder import Encoder, choose_device
-from dante.detect.index import Embedder
 from dante.errors import DanteError
 from dante.profile import FULL_RATE, NAMED, Profile
 from dante.strain.spans import Span

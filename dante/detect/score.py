@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dante.detect.calibration import Calibration
-from dante.detect.index import Embedded
+from dante.detect.embedder import Embedded
 from dante.profile import CalibrationSettings
 
 RESAMPLES = 1000

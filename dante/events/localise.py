@@ -38,6 +38,9 @@ FILTER_SPILL = 0.003
 
 
 class Found(NamedTuple):
+    """This is a part of an event, in the window of its batch that has this `number`."""
+
+    number: int
     part: Part
     framing: Framing
 
@@ -74,7 +77,7 @@ class Localiser:
             hidden = patch_columns(lit, self.scan) & ~own
             score = float(scale.score(torch.where(hidden, background.typical, patches)))
             part = self._part(region, extent, score, scale.p_value(score))
-            found.append(Found(part, self._framing(region, part)))
+            found.append(Found(self.number, part, self._framing(region, part)))
         return sorted(found, key=lambda each: each.part.time)
 
     def _part(self, region: Region, extent: Extent, score: float, p_value: float) -> Part:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -32,7 +33,7 @@ class LabelledIndex:
     centroids: NDArray[np.float16]
     """The index's unit vectors: [centroid, feature]."""
     classes: tuple[str, ...]
-    """Each centroid has a class."""
+    """These name each centroid's class in Gravity Spy."""
 
     def __post_init__(self) -> None:
         if len(self.classes) != len(self.centroids):
@@ -58,19 +59,13 @@ class LabelledIndex:
         classes = json.loads((folder / "classes.json").read_bytes())
         return cls(np.load(folder / "centroids.npy"), tuple(classes))
 
-    def calibration(self, native: Calibration, own: Calibration) -> "LabelledCalibration":
-        """Join this index's `own` calibration with the `native` one of the same windows."""
-        return LabelledCalibration(
-            own.threshold, own.centroids, own.background, self.classes, native
-        )
-
 
 @dataclass(frozen=True, eq=False)
 class LabelledCalibration(Calibration):
     """A labelled index with its threshold, and beside it the native index of quiet windows."""
 
     classes: tuple[str, ...]
-    """Each centroid has a class."""
+    """These name each centroid's class in Gravity Spy."""
     native: Calibration
 
     @cached_property
@@ -91,7 +86,18 @@ class LabelledCalibration(Calibration):
         self.native.save(folder, NATIVE)
 
 
+def one_calibration(made: Sequence[Calibration], labelled: LabelledIndex | None) -> Calibration:
+    """Join the native calibration in `made` with the labelled index's, if that follows it."""
+    if not labelled:
+        return made[0]
+    native, own = made
+    return LabelledCalibration(
+        own.threshold, own.centroids, own.background, labelled.classes, native
+    )
+
+
 def load_calibration(folder: Path, record: dict[str, Any] | None = None) -> Calibration:
     """Read a calibration with its classes and its native index, if its index is labelled."""
-    own, labelled = Calibration.load(folder, record), LabelledIndex.load(folder)
-    return labelled.calibration(Calibration.load(folder, prefix=NATIVE), own) if labelled else own
+    labelled = LabelledIndex.load(folder)
+    native = [Calibration.load(folder, prefix=NATIVE)] if labelled else []
+    return one_calibration([*native, Calibration.load(folder, record)], labelled)

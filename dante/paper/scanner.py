@@ -7,8 +7,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from dante.detect.embedder import Embedder
 from dante.detect.encoder import TOKEN_SIZE
-from dante.detect.index import Embedder
 from dante.detect.score import Scorer
 from dante.paper.images import paper_images
 from dante.paper.labelled import LabelledCalibration

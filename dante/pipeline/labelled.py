@@ -38,7 +38,7 @@ def labelled_index(
         return _inherited(reference)
 
     def write(folder: Path) -> None:
-        from dante.paper.classes import build_labelled_index
+        from dante.paper.indexing import build_labelled_index
 
         with computing, progress.stage("Indexing labelled times", len(examples)) as advance:
 

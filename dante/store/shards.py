@@ -78,7 +78,7 @@ class FinishedShards:
             by_detector[shard.ifo] += map(Line._make, table.iter_rows())
         self._lines = line_table(by_detector)
         found = (row for table in parts for row in table.iter_rows(named=True))
-        joined = join_parts([Part(**row | {"details": row["details"] or {}}) for row in found])
+        joined = join_parts([Part(details=row.pop("details") or {}, **row) for row in found])
         self._events = event_table([event for _, event in joined])
         # Parts are in order of detector and time, so the loudest ones are in the events' order.
         loudest = np.zeros(sum(map(len, parts)), dtype=bool)

@@ -11,8 +11,8 @@ from torch import Tensor
 
 from dante import progress
 from dante.detect.calibrate import quiet_windows
+from dante.detect.embedder import Embedded
 from dante.detect.encoder import Encoder
-from dante.detect.index import Embedded
 from dante.detect.score import Scorer
 from dante.errors import DanteError
 from dante.method import make_embedder

@@ -6,7 +6,7 @@ from itertools import groupby
 import torch
 from torch import Tensor
 
-from dante.detect.index import Embedder
+from dante.detect.embedder import Embedder
 from dante.paper.labelled import Example, LabelledIndex
 from dante.signal.images import render_blocks
 from dante.strain.windows import Block
