@@ -107,7 +107,7 @@ class ScanSettings:
     depth: int = 1
     """The number of the encoder's 12 blocks that are used."""
     rendering: Literal["significance", "paper"] = "significance"
-    """What the encoder sees. The quiet test and localising always use the significance image."""
+    """The encoder sees this image. The quiet test and localising always use significance."""
     paper_size: int = 518
     """The papers' image has this many pixels along its side."""
     tokens: Literal["patches", "cls"] = "patches"
@@ -158,7 +158,7 @@ class ScanSettings:
 
 @dataclass(frozen=True)
 class CalibrationSettings:
-    """How scores and thresholds are made. Sizes count quiet windows."""
+    """These settings make scores and thresholds. Sizes count quiet windows."""
 
     top_k: tuple[int, ...] = (1, 4)
     false_alarm_rate: float = 0.01
@@ -173,9 +173,9 @@ class CalibrationSettings:
     guard: int = 0
     """These seconds lie between any two windows of a native calibration."""
     anti_coincidence: bool = False
-    """Whether it leaves out the windows in which another detector is not quiet."""
+    """With this, calibration leaves out the windows in which another detector is not quiet."""
     interval: Literal["binomial", "bootstrap"] = "binomial"
-    """How the threshold's 95% interval is found."""
+    """This method finds the threshold's 95% interval."""
     class_windows: int = 0
     """The most windows of each labelled class that make the labelled index; 0 for no such index."""
     seed: int = 42

@@ -1,4 +1,4 @@
-"""Sharing a CPU's cores among batches, whose steps are too small for torch to spread well."""
+"""Share a CPU's cores among batches, whose steps are too small for torch to spread well."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence

@@ -14,7 +14,7 @@ from dante.strain.stretches import Strain
 T0 = 317_383 * 4096
 """A GPS time on the shard grid."""
 CPU_TOLERANCE, CUDA_TOLERANCE = 1e-3, 0.05
-"""Of a score near the threshold, as docs/method.md states them."""
+"""A score near the threshold may move by this much, as docs/method.md states."""
 
 
 def dante(*arguments, **options):

@@ -1,4 +1,4 @@
-"""Building an index and a threshold from three disjoint sets of quiet windows."""
+"""Build an index and a threshold from three disjoint sets of quiet windows."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, takewhile

@@ -20,7 +20,7 @@ ARRAYS = ("centroids", "background")
 
 @dataclass(frozen=True)
 class Threshold:
-    """What a calibration states. Rates are shares of windows; intervals hold 95%."""
+    """A calibration states these figures. Rates are shares of windows, and intervals hold 95%."""
 
     ifo: str | None
     """The detector, or None for the Gaussian reference, which serves any detector."""

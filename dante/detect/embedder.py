@@ -15,7 +15,7 @@ class Embedded(NamedTuple):
     tokens: Tensor
     """The tokens: [window, row, column, feature]."""
     brightness_scores: Tensor
-    """What the brightest place in each patch adds to its score: [window, row, column]."""
+    """The brightest place in each patch adds this to its score: [window, row, column]."""
 
     def scores(self, centroids: Tensor) -> Tensor:
         """Score each patch against an index: [window, row, column], on the CPU."""

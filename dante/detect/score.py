@@ -40,7 +40,7 @@ def top_k_means(patches: Tensor, top_k: tuple[int, ...]) -> Tensor:
 
 @dataclass(frozen=True)
 class Scale:
-    """What quiet windows score when only the patches `live` [row, column] count."""
+    """This holds what quiet windows score when only the patches `live` [row, column] count."""
 
     settings: CalibrationSettings
     live: Tensor

@@ -1,4 +1,4 @@
-"""What an event looks like: its descriptor, and what is kept of its strain."""
+"""Describe an event by its descriptor, its views and a clip of its strain."""
 
 from collections.abc import Sequence
 

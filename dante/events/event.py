@@ -41,15 +41,15 @@ class Event:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Part(Event):
-    """What one window holds of an event. Windows are localised one by one, as shards may end."""
+    """A part is what one window holds of an event. Windows are cut alone, as shards may end."""
 
     seen_from: float
     """This and `seen_until` bound the event as this window saw it, also beyond its own ends."""
     seen_until: float
     in_storm: bool = False
-    """Whether it is a short glitch on top of something that lasts."""
+    """This marks a short glitch on top of something that lasts."""
     is_tail: bool = False
-    """Whether it is only the spill of something louder outside the window."""
+    """This marks what is only the spill of something louder outside the window."""
     details: Mapping[str, object] = field(default_factory=dict)
     """These are further columns of the events table, by name, which only some methods fill."""
 

@@ -1,4 +1,4 @@
-"""Finding the seconds of a flagged window that hold something.
+"""Find the seconds of a flagged window that hold something.
 
 Times count from the frame's start. The significances lie just under the 19 that Gaussian noise
 reaches in one window of a hundred.

@@ -45,13 +45,13 @@ STORM = Span(0.3, 1.5)
 
 
 class Framing(NamedTuple):
-    """What a portrait is to show, and what to leave out. Times count from the event's peak."""
+    """This says what a portrait shows and leaves out. Times count from the event's peak."""
 
     extent: Span
     room: Span
     """The time up to its neighbours."""
     goes_on: bool
-    """Whether the event lasts beyond what its window saw."""
+    """This marks an event that lasts beyond what its window saw."""
     in_storm: bool
     crossed_by: tuple[Span, ...]
     """The times of short glitches on top of it."""

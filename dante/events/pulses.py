@@ -21,7 +21,7 @@ FLANK = Span(0.15, 0.55)
 LEAST_CONTRAST = 15.0
 """A pulse's tile over the mean of its louder flank. In quiet noise that is SNR 5.3."""
 TRAIN_SECONDS = 3.0
-"""How far around a stretch of excess power its rows' usual contrast is measured."""
+"""A row's usual contrast is measured for these seconds around the excess power."""
 USUAL_CONTRAST = 4.0
 """A twentieth of the columns of noise reach this, at most."""
 LEAST_RISE = 5.0

@@ -1,4 +1,4 @@
-"""Cutting a stretch of excess power into events: arches, and the short glitches on top of them.
+"""Cut a stretch of excess power into events: arches, and the short glitches on top of them.
 
 The ratios here were set on simulated storms and the twelve benchmark shapes, and checked on the
 real strain that docs/measurements.md names. Times count from the frame's start.
@@ -29,13 +29,13 @@ ARCH_VALLEY, SWEEP_VALLEY = 0.4, 0.08
 CLOSEST = 0.75
 """Humps that follow within these seconds, as repeating blips do, are one event."""
 RINGING_SECONDS = 1.3
-"""How far whitening spreads a glitch."""
+"""Whitening spreads a glitch over these seconds."""
 RINGING = 0.01
 """The share of a glitch's power that its ringing can have within that time."""
 LOUD_RINGING = 40.0
 """Ringing of this many deviations of noise always counts toward a pulse's duration."""
 STORM_SECONDS = 6.0
-"""How far from a pulse the rest of a storm is sought."""
+"""The rest of a storm is sought within these seconds of a pulse."""
 TONE_ROWS = 8
 """A tone and its harmonics fill no more rows than this, and a sweep fills more."""
 STEADY = 2 / 3

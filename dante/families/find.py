@@ -1,4 +1,4 @@
-"""Sorting a release's events into families, giving those their ids, and summing each one up."""
+"""Sort a release's events into families, give those their ids, and sum each one up."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,10 +22,10 @@ NEW_BELOW = 0.05
 
 @dataclass(frozen=True)
 class History:
-    """What earlier releases hand down to this one."""
+    """Earlier releases hand this down to the present one."""
 
     knowledge: Knowledge | None = None
-    """What the reference knows."""
+    """This is what the reference release knows."""
     families: pl.DataFrame = field(default_factory=polars_schema("families").to_frame)
     """The predecessor's families."""
     family_ids: pl.Series | None = None
@@ -39,7 +39,7 @@ class FamilyTables:
     events: pl.DataFrame
     families: pl.DataFrame
     changes: pl.DataFrame
-    """What appeared, vanished or merged."""
+    """This lists the families that appeared, vanished or merged."""
     ids_given: int
 
 

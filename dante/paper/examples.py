@@ -1,4 +1,4 @@
-"""Which of Gravity Spy's labelled times make the labelled index."""
+"""Choose the times of Gravity Spy's table that make the labelled index."""
 
 from bisect import bisect_right
 from collections import defaultdict

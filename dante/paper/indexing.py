@@ -1,4 +1,4 @@
-"""Building the labelled index, class by class."""
+"""Build the labelled index, class by class."""
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby

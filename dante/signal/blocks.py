@@ -1,4 +1,4 @@
-"""Whitening blocks of strain, several at a time where the device has room for them."""
+"""Whiten blocks of strain, several at a time where the device has room for them."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence

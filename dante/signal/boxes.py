@@ -40,7 +40,7 @@ class Bank:
     variances: Tensor
     """The variance of each box's mean energy in Gaussian noise."""
     overlaps: Tensor
-    """What a box keeps of a variance that each row has, such as that of its median."""
+    """A box keeps this share of a variance that each row has, such as that of its median."""
     level_weights: Tensor
     level_variances: Tensor
     """The variance of one second of the band that gives the box its level of noise."""

@@ -60,7 +60,7 @@ class Frames:
     restlessness: Tensor
     """The relative deviation of the noise's power over the context: [frame, row]."""
     independent: Tensor
-    """How many independent tiles each median rests on: [row]."""
+    """Each row's median rests on this many independent tiles."""
     tiling: Tiling
     whiteners: list[Whitener]
     """Each frame has its block's whitener."""

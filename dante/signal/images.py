@@ -115,7 +115,7 @@ class Rendered:
     peaks: Tensor
     """The highest significance of any channel or box, with its bonus: [window, row, column]."""
     images: Tensor
-    """What the encoder sees, from 0 to 1: [window, channel, row, column]."""
+    """The encoder sees these, from 0 to 1: [window, channel, row, column]."""
     live: Tensor
     """The patches that show analysed strain, on the CPU: [window, row, column]."""
 

@@ -1,4 +1,4 @@
-"""How the level of noise moves within a context, and how much louder it can then seem.
+"""Measure how the level of noise moves within a context, and how much louder it can then seem.
 
 Real noise is not stationary: below about 50 Hz it breathes with the microseism, and at times the
 whole band swells. Energy that a band's own ups and downs explain is no transient.

@@ -1,4 +1,4 @@
-"""Which frequencies a block's strain really holds, and the filter that keeps only those.
+"""Find the frequencies that a block's strain really holds, and the filter that keeps only those.
 
 Whitening a band that was filtered away would blow up whatever leaks into it, such as the fade at
 the end of each frame.

@@ -97,7 +97,7 @@ def fade(samples: Tensor, length: int) -> None:
 
 @dataclass(frozen=True)
 class NoiseEstimate:
-    """What a block's context shows of its noise."""
+    """This is what a block's context shows of its noise."""
 
     asd: NDArray[np.float64]
     """The strain per root hertz, every 1 / fft_length Hz from zero."""
