@@ -230,10 +230,10 @@ def brick_wall(low, high):
         (brick_wall(0, 900), (10, 900)),
         (brick_wall(30, 200), (30, 200)),
         (lambda x: signal.resample_poly(signal.decimate(x, 2, ftype="fir"), 2, 1), (10, 1024)),
-        (lambda x: np.repeat(signal.decimate(x, 4, ftype="fir"), 4), (10, 480)),
+        (lambda x: np.repeat(signal.decimate(x, 4, ftype="fir"), 4), (10, 512)),
         (
             lambda x: signal.resample_poly(signal.decimate(x, 4), 4, 1, window=("kaiser", 14)),
-            (10, 512),
+            (10, 480),
         ),
     ],
 )

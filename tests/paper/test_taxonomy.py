@@ -61,7 +61,7 @@ def interpreted(folder, descriptors, reference=None, predecessor=None):
     write_record({"H1": {"background_windows": 999}}, folder / THRESHOLDS)
     write_record({"profile": asdict(Profile(families=LINKAGE))}, folder / PROVENANCE)
     tables, given = interpret(
-        scanned, ExternalInputs(reference, predecessor, [], None, None), LINKAGE
+        scanned, ExternalInputs(reference, predecessor, [], None, None), Profile(families=LINKAGE)
     )
     write_record({"ids_given": given}, folder / LINEAGE)
     write_catalogue(folder, **tables)
