@@ -28,8 +28,7 @@ EXTENT = ("tstart", "time", "tend", "fstart", "frequency", "fend")
 LARGEST = float(np.finfo(np.float64).max)
 IN_ANALYSED_TIME = Column("status") == "analysed"
 IN_SKIPPED_TIME = Column("status") != "analysed"
-# Skipped windows, and all those of format 1, state no band.
-WITH_A_BAND = Column("window_fstart").is_not_null()
+WITH_A_BAND = Column("window_band") == "stated"
 
 
 def _between(column: str, low: float = -LARGEST, high: float = LARGEST, **options: Any) -> Rules:
@@ -47,6 +46,13 @@ def _ascending(*columns: str, **options: Any) -> Rules:
             column_A=higher, column_B=lower, ignore_row_if="neither", **options
         )
         for lower, higher in pairwise(columns)
+    ]
+
+
+def _unique(column: str) -> Rules:
+    return [
+        gxe.ExpectColumnValuesToNotBeNull(column=column),
+        gxe.ExpectColumnValuesToBeUnique(column=column),
     ]
 
 
@@ -71,7 +77,9 @@ def _window_checks(windows: pl.DataFrame) -> Checks:
 
 def _event_checks(events: pl.DataFrame, windows: pl.DataFrame) -> Checks:
     edges = pl.col("start", "end", "fstart", "fend").name.prefix("window_")
-    homes = windows.select("ifo", "status", edges).sort("window_start")
+    # Skipped windows, and all those of format 1, state no band. Pandas would take NaN for none.
+    band = pl.when(pl.col("fstart").is_not_null()).then(pl.lit("stated"))
+    homes = windows.select("ifo", "status", edges, window_band=band).sort("window_start")
     placed = (
         events.select("event_id", "ifo", "snr", "p_value", *EXTENT)
         .sort("time")
@@ -79,8 +87,9 @@ def _event_checks(events: pl.DataFrame, windows: pl.DataFrame) -> Checks:
         .sort("ifo", "time")
     )
     return placed, {
-        "expect_unique_event_ids": [gxe.ExpectColumnValuesToBeUnique(column="event_id")],
+        "expect_unique_event_ids": _unique("event_id"),
         "expect_peak_in_analysed_time": [
+            gxe.ExpectColumnValuesToNotBeNull(column="status"),
             gxe.ExpectColumnValuesToBeInSet(column="status", value_set=["analysed"]),
             *_ascending("time", "window_end"),
         ],
@@ -123,7 +132,7 @@ def _family_checks(catalogue: Release) -> Checks:
     members = catalogue.events.group_by("family_id").len("members")
     families = catalogue.families.join(members, on="family_id", how="left", maintain_order="left")
     return families.select("family_id", "size", pl.col("members").fill_null(0)), {
-        "expect_unique_family_ids": [gxe.ExpectColumnValuesToBeUnique(column="family_id")],
+        "expect_unique_family_ids": _unique("family_id"),
         "expect_family_sizes_match": [_equal("size", "members")],
     }
 

@@ -78,6 +78,9 @@ def test_a_window_without_a_band_admits_any_frequency():
         ({"events": events(9.25, frequency=950.0)}, "peak_in_analysed_band", 9.25, "a"),
         ({"windows": WINDOWS[:3], "events": events(63)}, "peak_in_analysed_time", 63, "b"),
         ({"windows": WINDOWS[[0, 1, 3]], "events": events(10)}, "each_second_once", 2, "a"),
+        ({"windows": spoil(WINDOWS, 2, fstart=float("nan"))}, "peak_in_analysed_band", 40, "b"),
+        ({"windows": spoil(WINDOWS, 2, status=None, reason="x")}, "peak_in_analysed_time", 40, "b"),
+        ({"events": spoil(events(10), event_id=None)}, "unique_event_ids", 10, "a"),
         ({"events": spoil(events(10), tend=None)}, "peak_inside_event", 10, "a"),
         ({"events": spoil(events(10), snr=float("inf"))}, "finite_snr", 10, "a"),
         ({"events": spoil(events(10), p_value=0.0)}, "p_value_is_a_chance", 10, "a"),
@@ -116,6 +119,14 @@ def test_the_whole_suite_names_events_and_families(tmp_path):
         f"expect_finite_snr in 1 row: H1 at GPS {spoilt['time'][1]:.3f} (a.hdf5); "
         "expect_family_sizes_match in 1 row: family F001"
     )
+
+
+def test_a_family_without_an_id_fails(tmp_path):
+    made = fake_release(tmp_path, events=6, families=2, stretches=1, report=lambda release: None)
+    nameless = spoil(made.families[:1], family_id=None, size=0)
+    pl.concat([made.families, nameless]).write_parquet(made.path / "families.parquet")
+    with pytest.raises(DanteError, match=r"fails expect_unique_family_ids in 1 row: family None$"):
+        check_catalogue(Release(made.path))
 
 
 @pytest.mark.parametrize("reason", ["expect_strain_scale", "expect_strain_not_flat"])
