@@ -10,6 +10,9 @@ from dante.cli.options import Device, Mergers, ProfileName, Store, Weights, on_c
 from dante.errors import DanteError
 from dante.pipeline.request import Request, takes_fields_of
 
+LARGE_DOWNLOAD = 10**9
+"""A run with this many bytes of strain to download says its size before it starts."""
+
 
 @takes_fields_of(Request, on_command_line)
 def run(request: Request) -> None:
@@ -17,15 +20,16 @@ def run(request: Request) -> None:
     from dante import progress
     from dante.cli.summary import print_release, print_warning
     from dante.flows.local import prefect_server
-    from dante.pipeline.job import Job, describe_size, is_large
+    from dante.pipeline.job import Job, describe_size
     from dante.pipeline.plan import previewed
     from dante.release.read import open_release
+    from dante.sources.cache import download_size
 
     job = Job.parse(request)
     outline = job.preview()
     for warning in outline.warnings:
         print_warning(warning)
-    if is_large(outline.plan):
+    if download_size(outline.plan.files) >= LARGE_DOWNLOAD:
         progress.console.print(describe_size(outline.plan), soft_wrap=True)
     earlier = set(job.store.releases.glob("*/*"))
     with progress.shown(), prefect_server(), previewed(outline):

@@ -1,11 +1,14 @@
 """Make a catalogue of the finished shards, and publish it as a release."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
+from filelock import Timeout
 
+from dante import progress
 from dante.annotate.mergers import listed_until
 from dante.families.novelty import novelty_floor
 from dante.hashing import file_hash, value_hash
@@ -35,9 +38,18 @@ MERGERS_AROUND = 60.0
 """Mergers within this many seconds of the strain count, as their inspiral or margin is in it."""
 
 
-def catalogue_lock(job: Job, plan_folder: Path) -> AbstractContextManager[object]:
+@contextmanager
+def catalogue_lock(job: Job, plan_folder: Path) -> Iterator[None]:
     """Make the runs of one dataset take turns, since publishing uses up the catalogue."""
-    return job.store.lock(f"dataset-{read_plan(plan_folder).plan.dataset}")
+    dataset = read_plan(plan_folder).plan.dataset
+    lock = job.store.lock(f"dataset-{dataset}")
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        with progress.stage(f"Waiting for another run of {dataset}"):
+            held = lock.acquire()
+    with held:
+        yield
 
 
 def ensure_catalogue(job: Job, plan_folder: Path) -> Path:

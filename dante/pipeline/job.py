@@ -1,6 +1,7 @@
 """A job says what a run is asked to do, and loads what this process needs to do it."""
 
 import re
+import time
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -37,11 +38,12 @@ RUN_NAME = re.compile(r"[A-Za-z]{1,2}\d[A-Za-z\d]*")
 
 computing = RLock()
 """A thread holds this while torch works and fills the device, so the others only read ahead."""
-LARGE_JOB = 10**9
-"""A job with this many bytes of strain to download says its size before it starts."""
 
 
 class Outline(NamedTuple):
+    request: Request
+    listed: float
+    """The listing of the source's files began at this POSIX time."""
     plan: Plan
     reference: Path | None
     warnings: list[str]
@@ -104,12 +106,13 @@ class Job:
         if self.request.publish_to:
             with filesystem(self.request.publish_to):
                 pass
+        listed = time.time()
         plan = make_plan(self.source, self.selection, self.profile.scan)
         warnings: list[str] = []
         reference = choose_reference(
             self.store.releases, plan, self.profile, self.reference, warnings.append
         )
-        return Outline(plan, reference, warnings)
+        return Outline(self.request, listed, plan, reference, warnings)
 
     def read_annotations(self) -> tuple[pl.DataFrame | None, dict[str, str] | None]:
         """Read the Gravity Spy labels and the families' names."""
@@ -141,10 +144,6 @@ def _load_encoder(device: str, weights: Path | None) -> "Encoder":
     from dante.detect.encoder import Encoder, choose_device
 
     return Encoder(choose_device(device), weights)
-
-
-def is_large(plan: Plan) -> bool:
-    return download_size(plan.files) >= LARGE_JOB
 
 
 def describe_size(plan: Plan) -> str:

@@ -1,5 +1,6 @@
 """A run freezes its plan in the store, so that a retry does the same work."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -34,14 +35,12 @@ class FrozenPlan:
 
 
 _JSON = TypeAdapter(FrozenPlan)
-
-
 _previewed: ContextVar[Outline | None] = ContextVar("previewed", default=None)
 
 
 @contextmanager
 def previewed(outline: Outline) -> Iterator[None]:
-    """Have the flow inside this block freeze `outline`, so that it does not plan again.
+    """Have a flow inside this block freeze `outline` and not plan again, if it has its request.
 
     The outline cannot be an argument, because a flow's parameters are its form in Prefect's UI.
     """
@@ -53,7 +52,10 @@ def previewed(outline: Outline) -> Iterator[None]:
 
 
 def write_plan(job: Job, folder: Path, warn: Callable[[str], object]) -> None:
-    plan, reference, warnings = _previewed.get() or job.outline()
+    outline = _previewed.get()
+    if not outline or outline.request != job.request:
+        outline = job.outline()
+    _, listed, plan, reference, warnings = outline
     for warning in warnings:
         warn(warning)
     examples = []
@@ -70,6 +72,8 @@ def write_plan(job: Job, folder: Path, warn: Callable[[str], object]) -> None:
     }
     frozen = FrozenPlan(plan, keys, reference, job.profile.hash, examples)
     (folder / PLAN_FILE).write_bytes(_JSON.dump_json(frozen))
+    # This becomes the release's `planned`. Inside the file, it would make equal plans differ.
+    os.utime(folder / PLAN_FILE, (listed, listed))
 
 
 def read_plan(folder: Path) -> FrozenPlan:
