@@ -11,8 +11,8 @@ from dante.pipeline.request import About, Destination, StoreFolder
 from dante.release.listing import latest
 from dante.report import markdown
 from dante.store.store import Store
-from dante.tasks.catalogue import mirror_releases
 from dante.tasks.launch import compare, launch_release, list_runs, release_under_way
+from dante.tasks.steps import mirror_releases
 
 
 @flow(name="dante-poll")

@@ -6,14 +6,13 @@ from prefect import flow
 from prefect.runtime import deployment, flow_run
 
 from dante import progress
-from dante.flows.scan import embed_here, embed_on_gpu_pool
+from dante.flows.scan import scan_here, scan_on_gpu_pool
 from dante.pipeline.catalogue import catalogue_lock
 from dante.pipeline.job import Job
 from dante.pipeline.plan import close_plan
 from dante.pipeline.request import Request, takes_fields_of
 from dante.tasks.artifacts import show_release
-from dante.tasks.catalogue import build_catalogue, check, mirror_releases, publish_release
-from dante.tasks.plan import freeze_plan
+from dante.tasks.steps import build_catalogue, check, freeze_plan, mirror_releases, publish_release
 
 
 @flow(name="dante-release")
@@ -23,7 +22,7 @@ def release(request: Request) -> Path:
     if deployment.id:
         request.require_absolute_paths()
     job = Job.parse(request)
-    calibrate_and_scan = embed_on_gpu_pool if deployment.id else embed_here
+    calibrate_and_scan = scan_on_gpu_pool if deployment.id else scan_here
 
     with job.store.working():
         plan = freeze_plan(job, flow_run.id)

@@ -23,22 +23,76 @@ from dante.strain.files import StrainFile
 from dante.strain.ingest import MOST_READERS
 from dante.strain.plan import Shard
 from dante.tasks.artifacts import shown_progress
-from dante.tasks.calibrate import calibrate_detector
 from dante.tasks.launch import on_gpu_pool
-from dante.tasks.scan import scan_shard
+from dante.tasks.steps import calibrate_detector, scan_shard
 
 MOST_FAILURES = 20
 """This many failures in a row mean that the source is down, and the rest would fail slowly too."""
-
-Work = dict[PrefectFuture[Any], list[Shard]]
-"""This maps each submitted task to the shards that it is to finish."""
 FEWEST_THREADS = 2
 """One thread reads the next shard while the other computes."""
 JOBS_IN_QUEUE = 32
 """One release queues at most this many jobs. The pool's own limit says how many of them run."""
 
+Work = dict[PrefectFuture[Any], list[Shard]]
+"""This maps each submitted task to the shards that it is to finish."""
 
-def finish(work: Work) -> None:
+
+@flow(name="dante-embed")
+def embed(request: Request, plan: str, shards: list[str]) -> None:
+    """Calibrate, and scan one group of shards. A release dispatches this; retry the release.
+
+    Args:
+        request: The parameters of the release.
+        plan: The id of the release's flow run, under which its plan is stored.
+        shards: Labels of the shards to scan. Empty to calibrate only.
+    """
+    job = Job.parse(request)
+    job.require_device()
+    with job.store.working():
+        scan_here(job, job.store.plan(plan), shards)
+
+
+def scan_here(job: Job, plan_folder: Path, labels: list[str] | None = None) -> None:
+    """Calibrate, and scan the plan's shards, or only those with `labels`, into the store."""
+    frozen = plan_of(job, plan_folder)
+    calibrations = {ifo: calibrate_detector(job, plan_folder, ifo) for ifo in frozen.calibrations}
+    shards = unfinished_shards(job, frozen, labels)
+    files = (file for shard in shards for file in _files_read_by(shard, job))
+    with _left_behind_on_interrupt() as stack:
+        stack.enter_context(job.source.prefetch(files))
+        threads = stack.enter_context(ThreadPoolTaskRunner[Any](_threads(job, shards)))
+        # Quoted, or Prefect searches every setting and veto for futures, several times a shard.
+        shared = {"job": quote(job), "reference": frozen.reference}
+        scans: Work = {
+            threads.submit(
+                scan_shard,
+                {**shared, "shard": quote(shard), "calibration": calibrations[shard.ifo]},
+            ): [shard]
+            for shard in shards
+        }
+        _finish(scans)
+
+
+def scan_on_gpu_pool(job: Job, plan_folder: Path) -> None:
+    """Have the pool's workers calibrate, and scan the plan's shards into the store."""
+    frozen = plan_of(job, plan_folder)
+    if any(problems(job.store.calibration(key)) for key in frozen.calibrations.values()):
+        on_gpu_pool(job, plan_folder, [], f"Calibrate {', '.join(frozen.calibrations)}")
+    shards, size = unfinished_shards(job, frozen), job.request.shards_per_job
+    with ThreadPoolTaskRunner[Any](JOBS_IN_QUEUE) as threads:
+        jobs: Work = {}
+        for group in (shards[first : first + size] for first in range(0, len(shards), size)):
+            parameters = {
+                "job": job,
+                "plan_folder": plan_folder,
+                "shards": [shard.label for shard in group],
+                "title": f"Scan {len(group)} from {group[0].label}",
+            }
+            jobs[threads.submit(on_gpu_pool, parameters)] = group
+        _finish(jobs)
+
+
+def _finish(work: Work) -> None:
     """Wait for all of `work`: a bad file stops nothing else, and then each culprit is named."""
     get_run_logger().info("Shards to scan: %d", sum(map(len, work.values())))
     seconds = {future: sum(s.science_seconds for s in shards) for future, shards in work.items()}
@@ -63,7 +117,7 @@ def finish(work: Work) -> None:
 
 
 @contextmanager
-def left_behind_on_interrupt() -> Iterator[ExitStack]:
+def _left_behind_on_interrupt() -> Iterator[ExitStack]:
     """Let Ctrl-C leave without waiting for a download or a shard: the store outlasts a kill."""
     with ExitStack() as stack:
         try:
@@ -71,61 +125,6 @@ def left_behind_on_interrupt() -> Iterator[ExitStack]:
         except KeyboardInterrupt:
             Thread(target=stack.pop_all().close).start()
             raise
-
-
-@flow(name="dante-embed")
-def embed(request: Request, plan: str, shards: list[str]) -> None:
-    """Calibrate, and scan one group of shards. A release dispatches this; retry the release.
-
-    Args:
-        request: The parameters of the release.
-        plan: The id of the release's flow run, under which its plan is stored.
-        shards: Labels of the shards to scan. Empty to calibrate only.
-    """
-    job = Job.parse(request)
-    job.require_device()
-    with job.store.working():
-        embed_here(job, job.store.plan(plan), shards)
-
-
-def embed_here(job: Job, plan_folder: Path, labels: Sequence[str] | None = None) -> None:
-    """Put the plan's shards, or only those with `labels`, into the store."""
-    frozen = plan_of(job, plan_folder)
-    calibrations = {ifo: calibrate_detector(job, plan_folder, ifo) for ifo in frozen.calibrations}
-    shards = unfinished_shards(job, frozen, labels)
-    files = (file for shard in shards for file in _files_read_by(shard, job))
-    with left_behind_on_interrupt() as stack:
-        stack.enter_context(job.source.prefetch(files))
-        threads = stack.enter_context(ThreadPoolTaskRunner[Any](_threads(job, shards)))
-        # Quoted, or Prefect searches every setting and veto for futures, several times a shard.
-        shared = {"job": quote(job), "reference": frozen.reference}
-        scans: Work = {
-            threads.submit(
-                scan_shard,
-                {**shared, "shard": quote(shard), "calibration": calibrations[shard.ifo]},
-            ): [shard]
-            for shard in shards
-        }
-        finish(scans)
-
-
-def embed_on_gpu_pool(job: Job, plan_folder: Path) -> None:
-    """Have the pool's workers put the plan's shards into the store."""
-    frozen = plan_of(job, plan_folder)
-    if any(problems(job.store.calibration(key)) for key in frozen.calibrations.values()):
-        on_gpu_pool(job, plan_folder, [], f"Calibrate {', '.join(frozen.calibrations)}")
-    shards, size = unfinished_shards(job, frozen), job.request.shards_per_job
-    with ThreadPoolTaskRunner[Any](JOBS_IN_QUEUE) as threads:
-        jobs: Work = {}
-        for group in (shards[first : first + size] for first in range(0, len(shards), size)):
-            parameters = {
-                "job": job,
-                "plan_folder": plan_folder,
-                "shards": [shard.label for shard in group],
-                "title": f"Scan {len(group)} from {group[0].label}",
-            }
-            jobs[threads.submit(on_gpu_pool, parameters)] = group
-        finish(jobs)
 
 
 def _threads(job: Job, shards: Sequence[Shard]) -> int:

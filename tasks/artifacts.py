@@ -17,18 +17,9 @@ from prefect.artifacts import (
 from prefect.cache_policies import NO_CACHE
 
 from dante import progress
-from dante.pipeline.summary import DETECTOR_HEADINGS, detector_rows
 from dante.release.coverage import skipped_seconds
 from dante.release.read import Release
-from dante.report import markdown
-from dante.report.findings import (
-    CLEAR_AND_FAINT,
-    GAUSSIAN,
-    LINE_HEADINGS,
-    count_lines,
-    line_rows,
-    merger_warning,
-)
+from dante.report import findings, markdown
 
 LINES_SHOWN = 20
 
@@ -71,17 +62,23 @@ def _quality(release: Release, held: Sequence[str]) -> str:
 
 
 def _summary(release: Release) -> str:
-    detectors = detector_rows(release.windows, release.events, release.thresholds)
+    detectors = findings.detector_rows(release.windows, release.events, release.thresholds)
     is_gaussian = any(threshold["nominal"] for threshold in release.thresholds.values())
-    notes = [CLEAR_AND_FAINT, GAUSSIAN if is_gaussian else None, merger_warning(release)]
+    notes = [
+        findings.CLEAR_AND_FAINT,
+        findings.GAUSSIAN if is_gaussian else None,
+        findings.merger_warning(release),
+    ]
     families = release.families.group_by("status").agg(pl.len(), pl.sum("size")).sort("status")
     parts = [
         f"# {markdown.text(release.name)}\n",
-        markdown.table(DETECTOR_HEADINGS, detectors),
+        markdown.table(findings.DETECTOR_HEADINGS, detectors),
         *(f"{markdown.text(note)}\n" for note in notes if note),
         markdown.table(["Status", "Families", "Events"], families.iter_rows()),
     ]
     if len(release.lines):
-        parts.append(markdown.table(LINE_HEADINGS, line_rows(release.lines, LINES_SHOWN)))
-        parts.append(count_lines(release.lines, LINES_SHOWN))
+        parts.append(
+            markdown.table(findings.LINE_HEADINGS, findings.line_rows(release.lines, LINES_SHOWN))
+        )
+        parts.append(findings.count_lines(release.lines, LINES_SHOWN))
     return "\n".join(parts)

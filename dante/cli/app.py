@@ -8,7 +8,7 @@ from threading import Timer
 
 from typer import Typer
 
-from dante.cli import analyses, releases, run, service, study
+from dante.cli import releases, run, service, study
 from dante.cli.terminal import printable
 from dante.errors import DanteError
 
@@ -40,12 +40,12 @@ studies = Typer(
 )
 for measurement in (
     study.mdc,
-    analyses.distribution,
-    analyses.ablation,
-    analyses.tails,
-    analyses.poisoning,
-    analyses.diffusivity,
-    analyses.asymmetry,
+    study.distribution,
+    study.ablation,
+    study.tails,
+    study.poisoning,
+    study.diffusivity,
+    study.asymmetry,
 ):
     studies.command()(measurement)
 app.add_typer(studies, name="study")

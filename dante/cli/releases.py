@@ -1,4 +1,4 @@
-"""`dante download`, `verify`, `show` and `similar` read a release."""
+"""`dante download`, `verify`, `show` and `similar` fetch and read a release."""
 
 import tempfile
 from pathlib import Path
@@ -31,10 +31,10 @@ def download(
 ) -> None:
     """Fetch and verify a release, and print its folder."""
     from dante import progress
-    from dante.transfer import download as release
+    from dante.transfer.download import download
 
     with progress.shown():
-        path = release.download(url, folder, dataset=dataset, tables=tables)
+        path = download(url, folder, dataset=dataset, tables=tables)
     print(path)
 
 
@@ -120,17 +120,15 @@ def similar(
     """List the events that look most like one."""
     from dante.cli.summary import print_events
     from dante.release.read import open_release
+    from dante.report.sheet import write_sheet
 
     opened = open_release(release)
     found = opened.similar(event, count)
     if found.is_empty():
         say(f"{event} is the only event in {opened.name}.")
     else:
-        print_events(
-            opened, found, "Similarity", [f"{cosine:.4f}" for cosine in found["similarity"]]
-        )
+        cosines = [f"{cosine:.4f}" for cosine in found["similarity"]]
+        print_events(opened, found, "Similarity", cosines)
     if out:
-        from dante.report.sheet import write_sheet
-
         write_sheet(opened, [event, *found["event_id"]], f"Events like {event}", out)
         say(f"Pictures: {out}")

@@ -9,20 +9,11 @@ from rich.table import Table
 
 from dante.cli.terminal import printable
 from dante.detect.calibration import Threshold
-from dante.pipeline.summary import DETECTOR_HEADINGS, detector_rows
 from dante.progress import console
 from dante.release.coverage import skipped_seconds
 from dante.release.provenance import threshold_record
 from dante.release.read import Release
-from dante.report.findings import (
-    CLEAR_AND_FAINT,
-    GAUSSIAN,
-    LINE_HEADINGS,
-    count_lines,
-    line_rows,
-    merger_warning,
-    p_values,
-)
+from dante.report import findings
 from dante.report.text import duration, figure
 
 FAMILIES_SHOWN = 12
@@ -50,7 +41,7 @@ def print_release(release: Release, is_new: bool) -> None:
         new = release.families.filter(status="new")["family_id"]
         console.print(printable(f"New since {reference['name']}: {', '.join(new) or 'no family'}."))
     console.print(_sensitivity(release.table("sensitivity")))
-    print_warning(merger_warning(release))
+    print_warning(findings.merger_warning(release))
     console.print(f"Report: {release.path / 'report' / 'index.html'}", soft_wrap=True)
 
 
@@ -58,11 +49,11 @@ def print_detectors(
     windows: pl.DataFrame, events: pl.DataFrame, thresholds: Mapping[str, Threshold]
 ) -> None:
     records = {ifo: threshold_record(t, windows.filter(ifo=ifo)) for ifo, t in thresholds.items()}
-    table = _table(*DETECTOR_HEADINGS)
-    for row in detector_rows(windows, events, records):
+    table = _table(*findings.DETECTOR_HEADINGS)
+    for row in findings.detector_rows(windows, events, records):
         table.add_row(*row)
     console.print(table)
-    console.print(CLEAR_AND_FAINT)
+    console.print(findings.CLEAR_AND_FAINT)
     for ifo, stated in records.items():
         if not stated["nominal"]:
             console.print(
@@ -76,16 +67,16 @@ def print_detectors(
         reasons = (f"{duration(length)} {reason}" for reason, length in skipped.items())
         console.print(f"Skipped: {', '.join(reasons)}.")
     if any(made.nominal for made in thresholds.values()):
-        console.print(GAUSSIAN)
+        console.print(findings.GAUSSIAN)
 
 
 def print_lines(lines: pl.DataFrame) -> None:
     if not lines.is_empty():
-        table = _table(*LINE_HEADINGS)
-        for row in line_rows(lines, LINES_SHOWN):
+        table = _table(*findings.LINE_HEADINGS)
+        for row in findings.line_rows(lines, LINES_SHOWN):
             table.add_row(*row)
         console.print(table)
-        console.print(count_lines(lines, LINES_SHOWN))
+        console.print(findings.count_lines(lines, LINES_SHOWN))
 
 
 def print_warning(warning: str | None) -> None:
@@ -110,7 +101,9 @@ def _table(first: str, *others: str) -> Table:
 
 def print_events(release: Release, events: pl.DataFrame, heading: str, values: list[str]) -> None:
     """Print events, with `values` in a column under `heading`. Empty columns are left out."""
-    noise, novelty = zip(*(p_values(e, release) for e in events.iter_rows(named=True)), strict=True)
+    noise, novelty = zip(
+        *(findings.p_values(e, release) for e in events.iter_rows(named=True)), strict=True
+    )
     columns = {
         "Event": events["event_id"].to_list(),
         heading: values,

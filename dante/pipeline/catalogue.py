@@ -61,16 +61,16 @@ def ensure_catalogue(job: Job, plan_folder: Path) -> Path:
     plan, folders = frozen.plan, shard_folders(job, frozen, frozen.plan.shards)
     previous = _latest_intact(job.store.releases / plan.dataset)
     labels, names = job.read_annotations()
-    outside = ExternalInputs(
+    inputs = ExternalInputs(
         reference=Release(frozen.reference) if frozen.reference else None,
         predecessor=Release(previous) if previous else None,
         mergers=_mergers(job, plan),
         labels=labels,
         names=names,
     )
-    reference = outside.reference.provenance["fingerprint"] if outside.reference else None
+    reference = inputs.reference.provenance["fingerprint"] if inputs.reference else None
     fingerprint = value_hash(
-        (FORMAT_VERSION, job.profile.hash, plan.dataset, plan.skips, reference, outside.mergers),
+        (FORMAT_VERSION, job.profile.hash, plan.dataset, plan.skips, reference, inputs.mergers),
         [(file.name, file.checksum) for file in plan.files],
         [folder.name for folder in folders],
         [file_hash(path) if path else None for path in (job.labels, job.names)],
@@ -85,10 +85,10 @@ def ensure_catalogue(job: Job, plan_folder: Path) -> Path:
         require_enough_good_time(shards.windows, plan.files)
         shards.write(folder)
         _write_calibrations(folder, job, frozen, shards.windows)
-        tables, ids_given = interpret(Release(folder), outside, job.profile)
+        tables, ids_given = interpret(Release(folder), inputs, job.profile)
         for name, table in tables.items():
             table.write_parquet(folder / f"{name}.parquet")
-        write_exports(folder, tables["events"], tables["families"], shards.windows, outside.mergers)
+        write_exports(folder, tables["events"], tables["families"], shards.windows, inputs.mergers)
         write_record({"fingerprint": fingerprint, "ids_given": ids_given}, folder / LINEAGE)
 
     folder = job.store.catalogue(f"{fingerprint}-{previous.name}" if previous else fingerprint)

@@ -19,9 +19,9 @@ from dante.families.rates import family_rates, rate_changes
 from dante.method import half_found_snr, make_sorter
 from dante.profile import Profile
 from dante.release.coverage import seconds
+from dante.release.provenance import at_floor
 from dante.release.read import LINEAGE, Release
 from dante.release.schema import polars_schema
-from dante.release.tables import at_floor, background_sizes
 from dante.sources.mergers import Merger
 
 
@@ -37,14 +37,14 @@ class ExternalInputs:
 
 
 def interpret(
-    scanned: Release, outside: ExternalInputs, profile: Profile
+    scanned: Release, inputs: ExternalInputs, profile: Profile
 ) -> tuple[dict[str, pl.DataFrame], int]:
     """Give the tables that follow a scan, by name, and the highest number in a family id."""
-    reference, predecessor = outside.reference, outside.predecessor
+    reference, predecessor = inputs.reference, inputs.predecessor
     half_found = half_found_snr(profile)
     events = scanned.events.with_columns(
         coincidence=coincidence(scanned, half_found),
-        known_gw=known_gw(scanned.events, outside.mergers),
+        known_gw=known_gw(scanned.events, inputs.mergers),
     )
     numbers = [old.record(LINEAGE)["ids_given"] for old in (reference, predecessor) if old]
     history = History(Knowledge.of(reference) if reference else None, ids_given=max([0, *numbers]))
@@ -72,8 +72,8 @@ def interpret(
     events, families = apply_labels(
         found.events,
         found.families,
-        outside.labels,
-        outside.names,
+        inputs.labels,
+        inputs.names,
         reference,
         predecessor,
         renumbered,
@@ -96,4 +96,4 @@ def interpret(
 
 def clear_of_noise(release: Release) -> NDArray[np.bool_]:
     """Mark the events that score above every window of their detector's background."""
-    return at_floor(release.events, background_sizes(release)).to_numpy()
+    return at_floor(release.events, release.thresholds).to_numpy()

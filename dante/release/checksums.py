@@ -124,7 +124,7 @@ def _flush_file(path: Path) -> None:
         os.fsync(file.fileno())
 
 
-def is_large(name: str) -> bool:
+def is_bulk(name: str) -> bool:
     """Say whether a release's file is part of an array, or a picture."""
     return ".zarr/" in name or name.endswith((".png", ".jpg", ".webp"))
 
@@ -138,7 +138,7 @@ def copy_problems(folder: Path) -> list[str]:
     if not is_partial(folder):
         return problems(folder)
     listed = read_manifest(folder)
-    return problems(folder, lambda name: name == MARKER or (name in listed and is_large(name)))
+    return problems(folder, lambda name: name == MARKER or (name in listed and is_bulk(name)))
 
 
 def left_out(folder: Path) -> list[str]:

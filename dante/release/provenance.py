@@ -1,6 +1,7 @@
 """These records say what a release was made from, and what its thresholds mean."""
 
 import platform
+from collections.abc import Mapping
 from dataclasses import asdict
 from datetime import datetime
 from importlib.metadata import version
@@ -29,6 +30,9 @@ PACKAGES = (
     "transformers",
     "zarr",
 )
+
+Thresholds = Mapping[str, Mapping[str, Any]]
+"""This maps each detector to its `threshold_record`."""
 
 
 def provenance_record(
@@ -82,3 +86,10 @@ def threshold_record(threshold: Threshold, windows: pl.DataFrame) -> dict[str, A
         "all_time_rate": (analysed["score"] > analysed["threshold"]).mean(),
         "expected_noise_events": threshold.false_alarm_rate * len(analysed),
     }
+
+
+def at_floor(events: pl.DataFrame, thresholds: Thresholds) -> pl.Series:
+    """Mark the events that score above every quiet window of their detector's calibration."""
+    sizes = {ifo: stated["background_windows"] for ifo, stated in thresholds.items()}
+    size = pl.col("ifo").replace_strict(sizes, return_dtype=pl.Int64)
+    return events.select(pl.col("p_value") * (size + 1) < 1.5).to_series()

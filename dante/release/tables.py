@@ -7,7 +7,6 @@ import polars as pl
 
 from dante.errors import DanteError
 from dante.events.event import Event, Part
-from dante.release.read import Release
 from dante.release.schema import conform, polars_schema
 from dante.strain.lines import Line, join_lines
 from dante.strain.windows import Window
@@ -49,14 +48,3 @@ def write_table(table: pl.DataFrame, path: Path) -> None:
     else:
         # A spreadsheet would run text that starts like a formula.
         table.with_columns(pl.col(pl.String).str.replace(r"^([=+\-@\t\r])", "'$1")).write_csv(path)
-
-
-def background_sizes(release: Release) -> dict[str, int]:
-    """Count the quiet windows behind each detector's p-values."""
-    return {ifo: stated["background_windows"] for ifo, stated in release.thresholds.items()}
-
-
-def at_floor(events: pl.DataFrame, sizes: Mapping[str, int]) -> pl.Series:
-    """Mark the events that score above every quiet window, of which `sizes` gives the numbers."""
-    size = pl.col("ifo").replace_strict(sizes, return_dtype=pl.Int64)
-    return events.select(pl.col("p_value") * (size + 1) < 1.5).to_series()

@@ -8,7 +8,6 @@ from scipy.special import bdtrc
 
 from dante.release.coverage import ANALYSED, seconds, skipped_seconds
 from dante.release.read import Release
-from dante.release.tables import background_sizes
 from dante.report.chart import Chart
 from dante.report.distributions import score_chart, whitening_chart
 from dante.report.findings import analysed_band, clear_and_faint
@@ -76,7 +75,7 @@ def _detector(release: Release, ifo: str) -> Detector:
         skipped_seconds(windows),
         analysed_band(windows),
         len(events),
-        *clear_and_faint(events, background_sizes(release)),
+        *clear_and_faint(events, release.thresholds),
         threshold,
         noise_shift(analysed, threshold["false_alarm_rate"]) if threshold else None,
         score_chart(analysed, ifo, threshold["threshold"]) if threshold else None,

@@ -1,13 +1,13 @@
 """Word a scan's findings once for the terminal, Prefect's UI and the report."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from dante.release.coverage import ANALYSED, seconds
+from dante.release.provenance import Thresholds, at_floor
 from dante.release.read import Release
-from dante.release.tables import at_floor, background_sizes
 from dante.report.text import band, bound, counted, duration, figure, utc
 
 CLEAR_AND_FAINT = (
@@ -17,6 +17,7 @@ GAUSSIAN = (
     "Gaussian: the threshold comes from simulated noise. Real noise passes it more often, so the "
     "number of false alarms is not known. A run on enough quiet time makes its own threshold."
 )
+DETECTOR_HEADINGS = ("Detector", "Analysed", "Band", "Events", "Clear", "Faint", "Calibration")
 LINE_HEADINGS = ("Line in", "From GPS", "Until GPS", "Hz", "Range (Hz)")
 
 
@@ -29,16 +30,16 @@ def p_values(event: Mapping[str, Any], release: Release) -> PValues:
     """Write out an event's two p-values. One that is at its floor is only a bound."""
     noise, novelty = event["p_value"], event["novelty_p"]
     row = pl.DataFrame({"ifo": event["ifo"], "p_value": noise})
-    stated = bound(noise) if at_floor(row, background_sizes(release)).item() else figure(noise)
+    stated = bound(noise) if at_floor(row, release.thresholds).item() else figure(noise)
     if novelty is None:
         return PValues(stated, None)
     floor = release.provenance.get("novelty_p_floor")  # format 1 does not record it
     return PValues(stated, bound(floor) if floor and novelty <= floor else figure(novelty))
 
 
-def clear_and_faint(events: pl.DataFrame, sizes: Mapping[str, int]) -> tuple[int, int]:
-    """Count the events that are clear of the noise, and the others. `sizes` is as in `at_floor`."""
-    clear = int(at_floor(events, sizes).sum())
+def clear_and_faint(events: pl.DataFrame, thresholds: Thresholds) -> tuple[int, int]:
+    """Count the events that are clear of the noise, and the others."""
+    clear = int(at_floor(events, thresholds).sum())
     return clear, len(events) - clear
 
 
@@ -49,6 +50,17 @@ def analysed_band(windows: pl.DataFrame) -> str:
         return figure(None)
     widest = band(min(bands["fstart"]), max(bands["fend"]))
     return widest if len(bands) == 1 else f"within {widest}"
+
+
+def detector_rows(
+    windows: pl.DataFrame, events: pl.DataFrame, thresholds: Thresholds
+) -> Iterator[tuple[str, ...]]:
+    """Give the cells under DETECTOR_HEADINGS, from each detector's record of its threshold."""
+    for ifo, stated in thresholds.items():
+        own, found = windows.filter(ifo=ifo), events.filter(ifo=ifo)
+        counts = len(found), *clear_and_faint(found, thresholds)
+        kind = "Gaussian" if stated["nominal"] else "native"
+        yield ifo, duration(seconds(own)), analysed_band(own), *(f"{n:,}" for n in counts), kind
 
 
 def line_rows(lines: pl.DataFrame, most: int) -> list[tuple[str, ...]]:

@@ -51,10 +51,10 @@ def write_shard(
 
 def all_windows(plan: Plan, scanned: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """Join the shards' windows with the requested time that lies in no shard."""
-    outside = [
+    unscanned = [
         window_table(ifo, (Window(*skip) for skip in skips)) for ifo, skips in plan.skips.items()
     ]
-    return pl.concat([*scanned, *outside]).sort("ifo", "start")
+    return pl.concat([*scanned, *unscanned]).sort("ifo", "start")
 
 
 class FinishedShards:

@@ -4,7 +4,6 @@ import shutil
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -15,9 +14,20 @@ from dante.locks import ALONE_OR_FAIL, SHARED, locked
 from dante.release.checksums import problems, seal
 
 
-@dataclass(frozen=True)
 class Store:
-    root: Path
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.releases = root / "releases"
+        self.work = root / "work"
+        self.downloads = self.work / "downloads"
+        self.first_poll = self.work / "polls" / "first"
+        self.plans = self.work / "plans"
+        self.closed_plans = self.work / "closed"
+        self.shards = self.work / "shards"
+        self.catalogues = self.work / "catalogues"
+        self.unfinished = self.work / "staging"
+        self.ledger = self.work / "published"
+        """This holds an empty folder for each release ever published, so the audit misses none."""
 
     def require_writable(self) -> None:
         try:
@@ -26,47 +36,6 @@ class Store:
                     TemporaryFile(dir=folder).close()
         except OSError as error:
             raise DanteError(f"{self.root}: cannot write the store ({error.strerror})") from error
-
-    @property
-    def releases(self) -> Path:
-        return self.root / "releases"
-
-    @property
-    def work(self) -> Path:
-        return self.root / "work"
-
-    @property
-    def downloads(self) -> Path:
-        return self.work / "downloads"
-
-    @property
-    def first_poll(self) -> Path:
-        return self.work / "polls" / "first"
-
-    @property
-    def plans(self) -> Path:
-        return self.work / "plans"
-
-    @property
-    def closed_plans(self) -> Path:
-        return self.work / "closed"
-
-    @property
-    def shards(self) -> Path:
-        return self.work / "shards"
-
-    @property
-    def catalogues(self) -> Path:
-        return self.work / "catalogues"
-
-    @property
-    def unfinished(self) -> Path:
-        return self.work / "staging"
-
-    @property
-    def ledger(self) -> Path:
-        """This holds an empty folder for each release ever published, so the audit misses none."""
-        return self.work / "published"
 
     def plan(self, run_id: str) -> Path:
         return self.plans / run_id

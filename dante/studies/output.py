@@ -13,6 +13,9 @@ from dante.release.tables import write_table
 
 PANEL_INCHES = (4.4, 3.2)
 
+Results = tuple[dict[str, pl.DataFrame], Figure]
+"""A study gives its tables by name, and one figure."""
+
 
 def panels(count: int = 1, columns: int = 3) -> tuple[Figure, list[Axes]]:
     """Make a figure with `count` panels, in rows of at most `columns`."""
@@ -43,10 +46,15 @@ def print_table(table: pl.DataFrame) -> None:
     Console(width=1000, markup=False, highlight=False, emoji=False).print(shown)
 
 
-def report(out: Path, name: str, table: pl.DataFrame, figure: Figure) -> None:
-    """Write a study's table and figure, and print the table."""
-    write_study(out, name, table, figure)
-    print_table(table)
+def report(out: Path, tables: dict[str, pl.DataFrame], figure: Figure) -> None:
+    """Write and print the tables. The first is the study's own, and the others STUDY_NAME.csv."""
+    study = next(iter(tables))
+    for name, table in tables.items():
+        if name == study:
+            write_study(out, study, table, figure)
+        else:
+            write_study(out, f"{study}_{name}", table)
+        print_table(table)
 
 
 def _cell(value: object) -> str:

@@ -25,7 +25,7 @@ Patches = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
-class RestlessGround(Testbed):
+class RestlessTestbed(Testbed):
     """This testbed simulates other noise, with lines and a drifting spectrum."""
 
     def noise(self, ifo: str) -> Noise:

@@ -19,7 +19,7 @@ from dante.release.checksums import (
     MARKER,
     NOTICE,
     contents,
-    is_large,
+    is_bulk,
     is_partial,
     left_out,
     parse_manifest,
@@ -134,7 +134,7 @@ def download(
 
 
 def _create(remote: RemoteRelease, target: Path, tables: bool) -> None:
-    names = [name for name in remote.hashes if not (tables and is_large(name))]
+    names = [name for name in remote.hashes if not (tables and is_bulk(name))]
     draft = _fetch(remote, names, target)
     (draft / MANIFEST).write_bytes(remote.manifest)
     if len(names) < len(remote.hashes):
@@ -148,7 +148,7 @@ def _complete(remote: RemoteRelease, target: Path, tables: bool) -> None:
         raise DanteError(f"{target}: exists, and is not a copy of {remote.origin}; move it away")
     require_none(problems(target, lambda name: name in remote.hashes or name == MARKER), target)
     stays_partial = tables and is_partial(target)
-    names = [name for name in left_out(target) if not (stays_partial and is_large(name))]
+    names = [name for name in left_out(target) if not (stays_partial and is_bulk(name))]
     draft = _fetch(remote, names, target)
     # A missing chunk reads as zeros, so the file that opens an array comes after its chunks.
     for name in sorted(names, key=lambda name: name.endswith("zarr.json")):

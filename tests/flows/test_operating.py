@@ -202,7 +202,7 @@ def test_a_source_that_is_down_is_not_tried_for_every_shard(run_flow, gwosc, tmp
         raise DanteError(f"{shard.label}: gone")
 
     monkeypatch.setattr("dante.pipeline.scan.ingest", unreachable)
-    monkeypatch.setattr("dante.tasks.calibrate._native", lambda *_: None)
+    monkeypatch.setattr("dante.pipeline.calibrate._native", lambda *_: None)
     with pytest.raises(DanteError, match="gone"):
         run_flow("O4a", tmp_path)
     assert 2 <= len(tried) < 20
