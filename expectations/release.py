@@ -137,27 +137,25 @@ def _family_checks(catalogue: Release) -> Checks:
     }
 
 
-def check_scan(
-    windows: pl.DataFrame, events: pl.DataFrame, lines: pl.DataFrame, files: Sequence[StrainFile]
-) -> list[str]:
-    """Check a scan's tables as `check_catalogue` does, apart from their families and arrays."""
-    return _require(_scan_checks(windows, events, lines), files)
-
-
 def check_catalogue(catalogue: Release, files: Sequence[StrainFile] = ()) -> list[str]:
     """Give the names of the expectations that hold, and raise DanteError unless all do.
 
     The error names the first rows that fail each expectation, and which of `files` holds them.
     """
-    scanned = _scan_checks(catalogue.windows, catalogue.events, catalogue.lines)
-    return _require([*scanned, _member_checks(catalogue), _family_checks(catalogue)], files)
+    tables = catalogue.windows, catalogue.events, catalogue.lines
+    return check_scan(*tables, files, _member_checks(catalogue), _family_checks(catalogue))
 
 
-def _scan_checks(windows: pl.DataFrame, events: pl.DataFrame, lines: pl.DataFrame) -> list[Checks]:
-    return [_window_checks(windows), _event_checks(events, windows), _line_checks(lines)]
-
-
-def _require(checks: Sequence[Checks], files: Sequence[StrainFile]) -> list[str]:
+def check_scan(
+    windows: pl.DataFrame,
+    events: pl.DataFrame,
+    lines: pl.DataFrame,
+    files: Sequence[StrainFile],
+    *further: Checks,
+) -> list[str]:
+    """Check a scan's tables, which have no families or arrays yet, and any `further` ones."""
+    checks = [_window_checks(windows), _event_checks(events, windows), _line_checks(lines)]
+    checks += further
     failed = [
         _describe(name, table[rows], files)
         for table, suite in checks

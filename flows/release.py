@@ -9,7 +9,7 @@ from dante import progress
 from dante.flows.scan import scan_here, scan_on_gpu_pool
 from dante.pipeline.catalogue import catalogue_lock
 from dante.pipeline.job import Job
-from dante.pipeline.plan import close_plan
+from dante.pipeline.plan import closing_mark
 from dante.pipeline.request import Request, takes_fields_of
 from dante.tasks.artifacts import show_release
 from dante.tasks.steps import build_catalogue, check, freeze_plan, mirror_releases, publish_release
@@ -33,7 +33,7 @@ def release(request: Request) -> Path:
             with progress.stage("Checking and publishing"):
                 held = check(plan, catalogue)
                 folder = publish_release(job, plan, catalogue)
-        close_plan(job.store, plan)
+        closing_mark(job.store, plan).mkdir(parents=True, exist_ok=True)
 
     show_release(folder, held, request.publish_to)
     if request.publish_to:

@@ -1,6 +1,5 @@
 """When a detector was listening, and how well."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,25 +11,20 @@ from dante.release.coverage import ANALYSED
 from dante.release.read import Release
 
 
-@dataclass(frozen=True)
 class Observing:
-    """Holds one detector's analysed time and its shards' spectra. Times are GPS seconds."""
+    """This holds one detector's analysed windows and its shards' spectra, in order of GPS time."""
 
-    edges: NDArray[np.float64]
-    """The edges are the start and the end of each analysed window, in order."""
-    elapsed: NDArray[np.float64]
-    """This many seconds were analysed before each edge."""
-    bands: NDArray[np.float64]
-    """Each analysed window has a lowest and a highest frequency (Hz), or NaN if it states none."""
-    starts: NDArray[np.float64]
-    """The shards start at these times, in order: [shard]."""
-    ends: NDArray[np.float64]
-    spectra: NDArray[np.float32]
-    """The spectra are in strain per root hertz, and NaN where unknown: [shard, frequency]."""
-
-    @property
-    def frequencies(self) -> NDArray[np.float64]:
-        return np.linspace(0, FULL_RATE / 2, self.spectra.shape[1])
+    def __init__(self, windows: pl.DataFrame, shards: pl.DataFrame, spectra: NDArray[Any]) -> None:
+        edges = windows.select("start", "end").to_numpy()
+        self.edges = edges.ravel()
+        self.elapsed = np.column_stack([np.zeros(len(edges)), np.diff(edges)]).cumsum()
+        """This many seconds were analysed before each window's start and end."""
+        self.bands = windows.select("fstart", "fend").to_numpy()
+        """Each window has a lowest and a highest frequency (Hz), or NaN if it states none."""
+        self.starts, self.ends = shards["start"].to_numpy(), shards["end"].to_numpy()
+        self.spectra: NDArray[np.float32] = spectra[shards["row"].to_numpy()]
+        """The spectra are in strain per root hertz, and NaN where unknown: [shard, frequency]."""
+        self.frequencies = np.linspace(0, FULL_RATE / 2, spectra.shape[1])
 
     def seconds(self, start: ArrayLike, end: ArrayLike) -> NDArray[np.float64]:
         """Give the seconds that were analysed between each `start` and `end`."""
@@ -58,17 +52,7 @@ def read_observing(release: Release) -> dict[str, Observing]:
     spectra = np.asarray(release.array("spectra")[:])
     spectra[~(spectra > 0)] = np.nan
     analysed = release.windows.filter(ANALYSED).sort("ifo", "start")
-    observing = {}
-    for (ifo,), windows in analysed.partition_by("ifo", as_dict=True).items():
-        edges = windows.select("start", "end").to_numpy()
-        lengths = np.column_stack([np.zeros(len(edges)), edges[:, 1] - edges[:, 0]])
-        own = shards.filter(pl.col("ifo") == ifo)
-        observing[ifo] = Observing(
-            edges.ravel(),
-            lengths.cumsum(),
-            windows.select("fstart", "fend").to_numpy(),
-            own["start"].to_numpy(),
-            own["end"].to_numpy(),
-            spectra[own["row"].to_numpy()],
-        )
-    return observing
+    return {
+        ifo: Observing(windows, shards.filter(ifo=ifo), spectra)
+        for (ifo,), windows in analysed.partition_by("ifo", as_dict=True).items()
+    }

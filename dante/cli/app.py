@@ -34,21 +34,7 @@ for command in (
     service.prune,
 ):
     app.command()(command)
-
-studies = Typer(
-    help="Measure the method; each study writes a table and a figure.", no_args_is_help=True
-)
-for measurement in (
-    study.mdc,
-    study.distribution,
-    study.ablation,
-    study.tails,
-    study.poisoning,
-    study.diffusivity,
-    study.asymmetry,
-):
-    studies.command()(measurement)
-app.add_typer(studies, name="study")
+app.add_typer(study.app, name="study")
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ from inspect import Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Option, Typer
 
 from dante.cli.options import Device, Weights
 from dante.errors import DanteError
@@ -108,13 +108,16 @@ class Study:
         report(self.out, *results)
 
 
+app = Typer(
+    help="Measure the method; each study writes a table and a figure.", no_args_is_help=True
+)
 Command = Callable[..., None]
 STRETCH = ("start", "end", "exclude")
 STRAIN = ("source", "detector", *STRETCH)
 
 
 def _study(*left_out: str) -> Callable[[Command], Command]:
-    """Give a command the options of `Study`, except those `left_out` or that it has itself."""
+    """Add a command with its own options and those of `Study`, except the ones `left_out`."""
 
     def decorate(command: Command) -> Command:
         _, *own = signature(command).parameters.values()
@@ -130,7 +133,7 @@ def _study(*left_out: str) -> Callable[[Command], Command]:
 
         of_options.__signature__ = Signature(options)  # type: ignore[attr-defined]
         of_options.__annotations__ = {option.name: option.annotation for option in options}
-        return of_options
+        return app.command()(of_options)
 
     return decorate
 

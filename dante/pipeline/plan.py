@@ -93,14 +93,6 @@ def plan_of(job: Job, folder: Path) -> FrozenPlan:
     return frozen
 
 
-def close_plan(store: Store, folder: Path) -> None:
-    """Record that the plan is published. That also closes an equal plan of a run that died."""
-    _mark(store, folder).mkdir(parents=True, exist_ok=True)
-
-
-def is_closed(store: Store, folder: Path) -> bool:
-    return _mark(store, folder).exists()
-
-
-def _mark(store: Store, folder: Path) -> Path:
+def closing_mark(store: Store, folder: Path) -> Path:
+    """Give the folder that exists once this plan, or an equal one of another run, is published."""
     return store.closed_plans / file_hash(folder / PLAN_FILE)

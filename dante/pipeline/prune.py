@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dante.errors import DanteError
-from dante.pipeline.plan import is_closed, read_plan
+from dante.pipeline.plan import closing_mark, read_plan
 from dante.release.checksums import problems
 from dante.release.listing import latest
 from dante.release.read import LINEAGE, Release, open_release, verify
@@ -27,7 +27,8 @@ def prune(store: Store, abandon_failed: bool = False) -> Pruned:
         raise DanteError(f"{store.root}: not a store")
     with store.idle():
         plans = _inside(store.plans)
-        kept = [p for p in plans if not (abandon_failed or problems(p) or is_closed(store, p))]
+        sound = (plan for plan in plans if not (abandon_failed or problems(plan)))
+        kept = [plan for plan in sound if not closing_mark(store, plan).exists()]
         unneeded = [
             *(plan for plan in plans if plan not in kept),
             *_unneeded_results(store, kept),

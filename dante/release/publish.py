@@ -1,5 +1,6 @@
 """Write and seal the files of a release. `dante.store.releases` gives it its version and place."""
 
+import fnmatch
 import json
 import shutil
 from collections.abc import Callable
@@ -30,7 +31,8 @@ def write_release(
 
     The arrays' chunks are hard links, so the caller must remove `catalogue` before publishing.
     """
-    chunks = {name: digest for name, digest in read_manifest(catalogue).items() if _is_chunk(name)}
+    listed = read_manifest(catalogue)
+    chunks = {name: listed[name] for name in fnmatch.filter(listed, f"{ARRAYS}/*/c/*")}
     for name in contents(catalogue):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (_link if name in chunks else shutil.copy2)(catalogue / name, folder / name)
@@ -48,10 +50,6 @@ def write_release(
     write_record(descriptor, folder / DESCRIPTOR)
     write_manifest(folder, {**hashed, DESCRIPTOR: file_hash(folder / DESCRIPTOR)})
     flush(folder)
-
-
-def _is_chunk(name: str) -> bool:
-    return name.startswith(f"{ARRAYS}/") and "/c/" in name
 
 
 def _link(source: Path, target: Path) -> None:

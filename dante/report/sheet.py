@@ -12,17 +12,10 @@ from dante.report.templating import templates, view_figures
 def write_sheet(release: Release, event_ids: Sequence[str], title: str, path: Path) -> None:
     if path.resolve().is_relative_to(release.path.resolve()):
         raise DanteError(f"{path}: is inside the release, which never changes")
-    page = (
-        templates()
-        .get_template("sheet.html")
-        .render(
-            title=title,
-            release=release,
-            pictures=pictured(release, [release.row(event_id) for event_id in event_ids]),
-            views=view_figures(release),
-            view_seconds=view_seconds(release),
-        )
-    )
+    pictures = pictured(release, [release.row(event_id) for event_id in event_ids])
+    values = {"views": view_figures(release), "view_seconds": view_seconds(release)}
+    template = templates().get_template("sheet.html")
+    page = template.render(values, title=title, release=release, pictures=pictures)
     path.parent.mkdir(parents=True, exist_ok=True)
     with writing(path):
         path.write_text(page, encoding="utf-8")

@@ -6,7 +6,7 @@ The caches of fsspec have no cap on their size, and do not keep a file that anot
 import hashlib
 import shutil
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
@@ -66,21 +66,16 @@ def body(response: requests.Response, largest: int) -> Iterator[bytes]:
     return capped(response.iter_content(CHUNK_BYTES), largest, refusal)
 
 
-@dataclass(frozen=True)
 class Entry:
     """A cache entry is a folder with two locks, and a strain file or its unfinished download."""
 
-    folder: Path
-
-    @property
-    def partial(self) -> Path:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.use_lock, self.download_lock = folder / "use.lock", folder / "download.lock"
+        self.partial = folder / "partial"
         """The unfinished download starts at full size, so that all processes count its room."""
-        return self.folder / "partial"
-
-    @property
-    def receipt(self) -> Path:
+        self.receipt = folder.parent / "read" / folder.name
         """This empty file is touched at each read, and outlives the entry's eviction."""
-        return self.folder.parent / "read" / self.folder.name
 
     @property
     def size(self) -> int:
@@ -100,16 +95,10 @@ class Entry:
     @property
     def in_use(self) -> bool:
         try:
-            with locked(self.folder / "use.lock", ALONE_OR_FAIL):
+            with locked(self.use_lock, ALONE_OR_FAIL):
                 return False
         except BlockingIOError:
             return True
-
-    def using(self) -> AbstractContextManager[None]:
-        return locked(self.folder / "use.lock", SHARED)
-
-    def downloading(self) -> AbstractContextManager[None]:
-        return locked(self.folder / "download.lock")
 
 
 @dataclass(frozen=True)
@@ -141,12 +130,12 @@ class DownloadCache:
         with ExitStack() as stack:
             with self._ledger():
                 entry.folder.mkdir(exist_ok=True)
-                stack.enter_context(entry.using())
+                stack.enter_context(locked(entry.use_lock, SHARED))
             yield entry
 
     def fetch(self, file: StrainFile, cancel: Event) -> None:
         """Download the file, unless a sound copy is here or another caller is bringing one."""
-        with self.hold(file) as entry, entry.downloading():
+        with self.hold(file) as entry, locked(entry.download_lock):
             path = entry.folder / file.name
             if path.exists() and checksum(path, "md5") == file.checksum:
                 return

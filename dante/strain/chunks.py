@@ -37,7 +37,8 @@ def open_file(path: Path) -> h5py.File:
 
 def read_into(dataset: h5py.Dataset, first: int, out: NDArray[np.float64]) -> None:
     """Fill `out` from a one-dimensional `dataset`, starting at element `first`."""
-    if chunks := _gzip_chunks(dataset):
+    path = Path(dataset.file.filename)
+    if chunks := _gzip_chunks(path, dataset.name, path.stat().st_ctime_ns):
         chunks.read_into(first, out)
     else:
         # Unwritten chunks read as the fill value. Zeros would pass for a gate.
@@ -94,14 +95,9 @@ class _Chunks:
         return rows.view(self.dtype)
 
 
-def _gzip_chunks(dataset: h5py.Dataset) -> _Chunks | None:
-    """Locate the dataset's chunks, or give None if one is missing or has other filters."""
-    path = Path(dataset.file.filename)
-    return _gzip_chunks_of_version(path, dataset.name, path.stat().st_ctime_ns)
-
-
-@lru_cache(32)  # three shards read each file
-def _gzip_chunks_of_version(path: Path, name: str, changed: int) -> _Chunks | None:
+@lru_cache(32)  # three shards read each file; `changed` tells its versions apart
+def _gzip_chunks(path: Path, name: str, changed: int) -> _Chunks | None:
+    """Locate a dataset's chunks, or give None if one is missing or has other filters."""
     with open_file(path) as file:
         dataset = file[name]
         settings = dataset.id.get_create_plist()

@@ -5,20 +5,17 @@ from dataclasses import replace
 from typing import Any
 
 import polars as pl
-from matplotlib.figure import Figure
 
 from dante.detect.score import Background, top_k_means
 from dante.shares import plot_interval, share
-from dante.studies.output import panels
+from dante.studies.output import Results, panels
 from dante.studies.sample import Batch, Injection, Sample
 
 KS = (1, 2, 4, 8, 16, 32, 68, 128, 256, 512)
 NOISE = Injection("none", 0.0)
 
 
-def ablation(
-    sample: Sample, shapes: Sequence[str], snrs: Sequence[float], count: int
-) -> tuple[dict[str, pl.DataFrame], Figure]:
+def ablation(sample: Sample, shapes: Sequence[str], snrs: Sequence[float], count: int) -> Results:
     """Tabulate and plot recall by k. The shape `none` shows what passes without an injection."""
     injections = [Injection(shape, snr) for shape in shapes for snr in snrs]
     batches = {NOISE: sample.scores(count)} | {i: sample.scores(count, i) for i in injections}

@@ -4,7 +4,6 @@ from itertools import combinations
 from typing import Any
 
 import polars as pl
-from matplotlib.figure import Figure
 from scipy.special import betainc
 
 from dante.errors import DanteError
@@ -18,12 +17,12 @@ from dante.families.rates import (
 )
 from dante.profile import DEFAULT_HALF_FOUND_SNR
 from dante.report.colours import detector_colour
-from dante.studies.output import panels
+from dante.studies.output import Results, panels
 
 
 def asymmetry(
     events: pl.DataFrame, windows: pl.DataFrame, half_found: float = DEFAULT_HALF_FOUND_SNR
-) -> tuple[dict[str, pl.DataFrame], Figure]:
+) -> Results:
     """Compare the rates of all events, and of those loud enough for any detector's threshold.
 
     `half_found` is the `half_found_snr` of the release's profile.

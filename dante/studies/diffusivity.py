@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from scipy.spatial.distance import pdist
 from scipy.stats import mannwhitneyu
@@ -20,7 +19,7 @@ from dante.simulate.noise import Noise
 from dante.strain.ingest import divide
 from dante.strain.spans import Span
 from dante.strain.stretches import Strain
-from dante.studies.output import panels
+from dante.studies.output import Results, panels
 from dante.studies.testbed import SIMULATED_SPAN
 
 BACKGROUND = "background"
@@ -30,9 +29,7 @@ MOST_MEMBERS = 300
 FAMILIES_SHOWN = 12
 
 
-def diffusivity(
-    release: Release, background: Descriptors, seed: int
-) -> tuple[dict[str, pl.DataFrame], Figure]:
+def diffusivity(release: Release, background: Descriptors, seed: int) -> Results:
     if len(background) < 2:
         raise DanteError("the noise gave fewer than two events; raise --windows")
     descriptors = np.asarray(release.array("descriptors")[:])

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 import torch
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from scipy import optimize, stats
 
 from dante.errors import DanteError
 from dante.shares import share
-from dante.studies.output import panels
+from dante.studies.output import Results, panels
 from dante.studies.sample import Sample
 from dante.studies.thresholds import empirical_threshold
 
@@ -80,7 +79,7 @@ def fit_tails(values: Values, start: float) -> dict[str, TailFit]:
     return {name: fit(*law) for name, law in laws.items()}
 
 
-def distribution(sample: Sample, windows: int) -> tuple[dict[str, pl.DataFrame], Figure]:
+def distribution(sample: Sample, windows: int) -> Results:
     spans, maps, live = sample.scores(windows)
     if len(spans) < 2 * FEWEST_IN_STRETCH:
         raise DanteError(f"{len(spans)} whole windows are too few; {2 * FEWEST_IN_STRETCH} will do")

@@ -48,12 +48,11 @@ def print_table(table: pl.DataFrame) -> None:
 
 def report(out: Path, tables: dict[str, pl.DataFrame], figure: Figure) -> None:
     """Write and print the tables. The first is the study's own, and the others STUDY_NAME.csv."""
-    study = next(iter(tables))
-    for name, table in tables.items():
-        if name == study:
-            write_study(out, study, table, figure)
-        else:
-            write_study(out, f"{study}_{name}", table)
+    (study, own), *others = tables.items()
+    write_study(out, study, own, figure)
+    print_table(own)
+    for name, table in others:
+        write_study(out, f"{study}_{name}", table)
         print_table(table)
 
 

@@ -13,7 +13,7 @@ from dante.detect.score import Background
 from dante.errors import DanteError
 from dante.method import make_embedder
 from dante.shares import plot_interval, share
-from dante.studies.output import panels
+from dante.studies.output import Results, panels
 from dante.studies.sample import Encoded, Injection, Sample
 
 SHARES = (0.0, 1e-4, 1e-3, 0.01, 0.02, 0.05, 0.1)
@@ -21,7 +21,7 @@ SHARES = (0.0, 1e-4, 1e-3, 0.01, 0.02, 0.05, 0.1)
 
 def poisoning(
     sample: Sample, poison: Injection, fresh: Injection, count: int, windows: int
-) -> tuple[dict[str, pl.DataFrame], Figure]:
+) -> Results:
     """Tabulate and plot the recall of `fresh` injections by the share of `poison` in the index.
 
     Each kind is injected `count` times, and each index has its threshold from `windows` quiet ones.
@@ -43,15 +43,11 @@ def poisoning(
     glitches = torch.cat([batch.embedded.tokens for batch in poisoned])
     tokens = {part: round(part * clean[..., 0].numel()) for part in SHARES}
     held = [part for part in SHARES if tokens[part] or not part]
-    indexes = []
+    embedder, indexes = make_embedder(sample.profile, sample.encoder), []
     with progress.stage("Building indexes", len(held)) as advance:
         for part in held:
             mixed = contaminate(clean, glitches, tokens[part], sample.testbed.seed)
-            indexes.append(
-                make_embedder(sample.profile, sample.encoder)
-                .summarise([mixed], settings.centroids)
-                .float()
-            )
+            indexes.append(embedder.summarise([mixed], settings.centroids).float())
             advance(1)
 
     def scores(batches: Iterator[Encoded]) -> tuple[Tensor, Tensor]:

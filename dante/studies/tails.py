@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from dante.errors import DanteError
 from dante.shares import plot_interval, share
 from dante.simulate.noise import Noise, restless_noise
-from dante.studies.output import panels
+from dante.studies.output import Results, panels
 from dante.studies.sample import Sample
 from dante.studies.testbed import Testbed
 
@@ -32,7 +31,7 @@ class RestlessTestbed(Testbed):
         return restless_noise(super().noise(ifo).seed + 1)
 
 
-def tails(first: Sample, second: Sample, windows: int) -> tuple[dict[str, pl.DataFrame], Figure]:
+def tails(first: Sample, second: Sample, windows: int) -> Results:
     batches = [sample.scores(windows, scorer=first.scorer) for sample in (first, second)]
     if (fewest := min(len(batch.spans) for batch in batches)) < FEWEST_WINDOWS:
         raise DanteError(f"{fewest} whole windows are too few; {FEWEST_WINDOWS} will do")

@@ -4,9 +4,7 @@ import hashlib
 import json
 import os
 import shutil
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
 
@@ -32,15 +30,28 @@ from dante.release.schema import DESCRIPTOR
 from dante.transfer.locations import Origin, open_origin, transfer_all
 
 
-@dataclass(frozen=True)
 class RemoteRelease:
-    origin: Origin
-    dataset: str
-    version: str
-    manifest: bytes
-    hashes: dict[str, str]
-    sizes: dict[str, int]
-    """This maps each file's name to its size in bytes."""
+    """This has what a release says of itself: its name, and each file's hash and size in bytes."""
+
+    def __init__(self, origin: Origin, manifest: bytes) -> None:
+        self.origin, self.manifest = origin, manifest
+        self.hashes = hashes = parse_manifest(manifest, str(origin / MANIFEST))
+        if reserved := {MANIFEST, MARKER} & hashes.keys():
+            raise DanteError(f"{origin / MANIFEST}: may not list {min(reserved)}")
+        descriptor = _record(origin, DESCRIPTOR, hashes)
+        try:
+            stated = {r["path"]: r["bytes"] for r in json.loads(descriptor)["resources"]}
+            stated[DESCRIPTOR] = len(descriptor)
+            self.sizes = {name: max(int(stated[name]), 0) for name in hashes}
+            provenance = json.loads(_record(origin, PROVENANCE, hashes))
+            self.dataset: str = provenance["dataset"]
+            self.version: str = provenance["version"]
+        except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
+            raise DanteError(
+                f"{origin}: {DESCRIPTOR} and {PROVENANCE} do not describe it ({error!r})"
+            ) from error
+        require_release_name(self.dataset, self.version, str(origin / PROVENANCE))
+        limits.require_at_most(limits.LARGEST_RELEASE, sum(self.sizes.values()), "bytes", origin)
 
 
 def _find_release(origin: Origin, dataset: str | None) -> RemoteRelease:
@@ -53,7 +64,7 @@ def _find_release(origin: Origin, dataset: str | None) -> RemoteRelease:
         manifest = (origin / MANIFEST).read()
     if manifest is None:
         raise DanteError(f"{origin}: is listed, but has no {MANIFEST}")
-    remote = _describe(origin, manifest)
+    remote = RemoteRelease(origin, manifest)
     if dataset not in (None, remote.dataset):
         raise DanteError(f"{origin}: is a release of {remote.dataset}, not of {dataset}")
     return remote
@@ -74,28 +85,6 @@ def _latest(origin: Origin, dataset: str | None) -> Origin:
         cause = f"has no dataset {dataset}" if dataset else "choose a dataset with --dataset"
         raise DanteError(f"{root}: {cause}; it lists {', '.join(datasets) or 'none'}")
     return root / dataset / datasets[dataset][-1]
-
-
-def _describe(origin: Origin, manifest: bytes) -> RemoteRelease:
-    hashes = parse_manifest(manifest, str(origin / MANIFEST))
-    if reserved := {MANIFEST, MARKER} & hashes.keys():
-        raise DanteError(f"{origin / MANIFEST}: may not list {min(reserved)}")
-    descriptor = _record(origin, DESCRIPTOR, hashes)
-    try:
-        stated: dict[str, Any] = {
-            r["path"]: r["bytes"] for r in json.loads(descriptor)["resources"]
-        }
-        stated[DESCRIPTOR] = len(descriptor)
-        sizes = {name: max(int(stated[name]), 0) for name in hashes}
-        provenance = json.loads(_record(origin, PROVENANCE, hashes))
-        dataset, version = provenance["dataset"], provenance["version"]
-    except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
-        raise DanteError(
-            f"{origin}: {DESCRIPTOR} and {PROVENANCE} do not describe it ({error!r})"
-        ) from error
-    require_release_name(dataset, version, str(origin / PROVENANCE))
-    limits.require_at_most(limits.LARGEST_RELEASE, sum(sizes.values()), "bytes", origin)
-    return RemoteRelease(origin, dataset, version, manifest, hashes, sizes)
 
 
 def _record(origin: Origin, name: str, hashes: dict[str, str]) -> bytes:
