@@ -49,7 +49,7 @@ def embed(request: Request, plan: str, shards: list[str]) -> None:
     job = Job.parse(request)
     job.require_device()
     with job.store.working():
-        scan_here(job, job.store.plan(plan), shards)
+        scan_here(job, job.store.plans / plan, shards)
 
 
 def scan_here(job: Job, plan_folder: Path, labels: list[str] | None = None) -> None:
@@ -82,12 +82,8 @@ def scan_on_gpu_pool(job: Job, plan_folder: Path) -> None:
     with ThreadPoolTaskRunner[Any](JOBS_IN_QUEUE) as threads:
         jobs: Work = {}
         for group in (shards[first : first + size] for first in range(0, len(shards), size)):
-            parameters = {
-                "job": job,
-                "plan_folder": plan_folder,
-                "shards": [shard.label for shard in group],
-                "title": f"Scan {len(group)} from {group[0].label}",
-            }
+            labels, title = [s.label for s in group], f"Scan {len(group)} from {group[0].label}"
+            parameters = {"job": job, "plan_folder": plan_folder, "shards": labels, "title": title}
             jobs[threads.submit(on_gpu_pool, parameters)] = group
         _finish(jobs)
 

@@ -20,7 +20,7 @@ from dante.tasks.retries import PERSISTENT
 
 @task(name="Plan", **PERSISTENT)
 def freeze_plan(job: Job, run_id: str) -> Path:
-    folder, log = job.store.plan(run_id), get_run_logger()
+    folder, log = job.store.plans / run_id, get_run_logger()
     job.store.ensure(folder, lambda staged: write_plan(job, staged, log.warning))
     log.info("%s", describe_size(read_plan(folder).plan))
     return folder

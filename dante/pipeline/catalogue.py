@@ -32,7 +32,6 @@ from dante.sources.mergers import Merger, distinct, fetch_mergers, shipped_merge
 from dante.store.releases import publish
 from dante.store.shards import FinishedShards
 from dante.strain.plan import Plan
-from dante.strain.spans import Span
 
 MERGERS_AROUND = 60.0
 """Mergers within this many seconds of the strain count, as their inspiral or margin is in it."""
@@ -91,7 +90,7 @@ def ensure_catalogue(job: Job, plan_folder: Path) -> Path:
         write_exports(folder, tables["events"], tables["families"], shards.windows, inputs.mergers)
         write_record({"fingerprint": fingerprint, "ids_given": ids_given}, folder / LINEAGE)
 
-    folder = job.store.catalogue(f"{fingerprint}-{previous.name}" if previous else fingerprint)
+    folder = job.store.catalogues / (f"{fingerprint}-{previous.name}" if previous else fingerprint)
     job.store.ensure(folder, write)
     return folder
 
@@ -103,7 +102,7 @@ def _latest_intact(dataset: Path) -> Path | None:
 
 def _mergers(job: Job, plan: Plan) -> list[Merger]:
     """List the mergers in and around the plan's time. A run on a folder needs no network."""
-    span = _span(plan).padded(MERGERS_AROUND)
+    span = plan.span.padded(MERGERS_AROUND)
     public = fetch_mergers(span) if isinstance(job.source, GwoscSource) else shipped_mergers()
     mergers = distinct([*job.own_mergers(), *public])
     return [merger for merger in mergers if span.start <= merger.time <= span.end]
@@ -112,11 +111,7 @@ def _mergers(job: Job, plan: Plan) -> list[Merger]:
 def _mergers_until(job: Job, plan: Plan) -> float | None:
     """Give the GPS time at which the tables of mergers end, if the plan's strain goes on."""
     until = listed_until(job.own_mergers())
-    return None if isinstance(job.source, GwoscSource) or _span(plan).end <= until else until
-
-
-def _span(plan: Plan) -> Span:
-    return Span(min(s.span.start for s in plan.shards), max(s.span.end for s in plan.shards))
+    return None if isinstance(job.source, GwoscSource) or plan.span.end <= until else until
 
 
 def _write_calibrations(folder: Path, job: Job, frozen: FrozenPlan, windows: pl.DataFrame) -> None:

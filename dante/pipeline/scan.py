@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable
 from functools import lru_cache
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from dante.detect import weights
 from dante.detect.calibration import Calibration
@@ -14,16 +13,14 @@ from dante.method import make_scanner
 from dante.paper.labelled import load_calibration
 from dante.pipeline.job import Job, computing
 from dante.pipeline.plan import FrozenPlan
-from dante.profile import Profile
 from dante.release.checksums import problems
 from dante.release.read import Release
 from dante.store.shards import write_shard
 from dante.strain.ingest import ingest
 from dante.strain.plan import Shard
 
-if TYPE_CHECKING:
-    from dante.detect.encoder import Encoder
-    from dante.scanner import Scanner
+_scanner = lru_cache(maxsize=1)(make_scanner)
+"""The scanner is kept for the next shard, or a GPU would wait for its thresholds each time."""
 
 
 def ensure_shard(job: Job, shard: Shard, calibration: Path, reference: Path | None) -> bool:
@@ -41,12 +38,6 @@ def ensure_shard(job: Job, shard: Shard, calibration: Path, reference: Path | No
         write_shard(folder, shard.ifo, findings, injections, scanner.encoder.device.type)
 
     return job.store.ensure(_shard_folder(job, shard, calibrations), write)
-
-
-@lru_cache(maxsize=1)
-def _scanner(ifo: str, profile: Profile, encoder: "Encoder", *made: Calibration) -> "Scanner":
-    """Keep the scanner for the next shard, or a GPU would wait for its thresholds each time."""
-    return make_scanner(ifo, profile, encoder, *made)
 
 
 def shard_folders(job: Job, frozen: FrozenPlan, shards: Iterable[Shard]) -> list[Path]:
@@ -78,4 +69,4 @@ def _shard_folder(job: Job, shard: Shard, calibrations: list[Calibration]) -> Pa
     """Name the folder after all that the shard's result depends on, but not where its files lie."""
     files = [(file.checksum, file.span, file.vetoes) for file in shard.files]
     method = (job.profile.scan_hash, weights.SHA256, [made.hash for made in calibrations])
-    return job.store.shard(f"{shard.label}-{value_hash(shard.span, files, method)[:24]}")
+    return job.store.shards / f"{shard.label}-{value_hash(shard.span, files, method)[:24]}"

@@ -83,10 +83,11 @@ def problems(folder: Path, excused: Callable[[str], bool] = lambda name: False) 
         return [f"changed: {error}"]
     unlisted = (name for name in contents(folder) if name not in listed)
     found = [f"unlisted: {name}" for name in unlisted if not excused(name)]
-    for name, digest in _for_each(_hash_if_there, folder, list(listed)).items():
-        if digest is None and not excused(name):
+    present = _for_each(file_hash, folder, [name for name in listed if (folder / name).is_file()])
+    for name, digest in listed.items():
+        if name not in present and not excused(name):
             found.append(f"missing: {name}")
-        elif digest not in (None, listed[name]):
+        elif present.get(name, digest) != digest:
             found.append(f"changed: {name}")
     return found
 
@@ -113,10 +114,6 @@ def _for_each(
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         apply = map if len(names) <= FEW_FILES else pool.map
         return dict(zip(names, apply(work, (folder / name for name in names)), strict=True))
-
-
-def _hash_if_there(path: Path) -> str | None:
-    return file_hash(path) if path.is_file() else None
 
 
 def _flush_file(path: Path) -> None:

@@ -101,7 +101,6 @@ def _newest_first(dataset: Path) -> Iterator[Release]:
 
 
 def _preceding(releases: Path, plan: Plan, profile: Profile) -> Path | None:
-    start = min(shard.span.start for shard in plan.shards)
     ends = {}
     for dataset in releases.glob("*/"):
         if DEMO_DATASET in (dataset.name, plan.dataset) or not (folder := latest(dataset)):
@@ -109,9 +108,8 @@ def _preceding(releases: Path, plan: Plan, profile: Profile) -> Path | None:
         release = open_release(folder)
         if _comparable(release, profile) and not release.provenance["restricted"]:
             ends[folder] = max(release.table("shards")["end"])
-    return max(
-        (folder for folder in ends if ends[folder] <= start), key=ends.__getitem__, default=None
-    )
+    earlier = (folder for folder in ends if ends[folder] <= plan.span.start)
+    return max(earlier, key=ends.__getitem__, default=None)
 
 
 def _comparable(release: Release, profile: Profile) -> bool:

@@ -88,11 +88,6 @@ class Entry:
         return self.receipt.stat().st_mtime_ns if self.receipt.exists() else 0
 
     @property
-    def last_used(self) -> int:
-        """Give the time of the last read or download, on the clock of `last_read`."""
-        return max(self.last_read, self.folder.stat().st_mtime_ns)
-
-    @property
     def in_use(self) -> bool:
         try:
             with locked(self.use_lock, ALONE_OR_FAIL):
@@ -205,7 +200,9 @@ class DownloadCache:
         self._evict(keep=self.capacity)
 
     def _evict(self, keep: int) -> int:
-        entries = sorted(self._entries(), key=lambda entry: entry.last_used)
+        """Remove the entries that were read or downloaded longest ago, down to `keep` bytes."""
+        entries = self._entries()
+        entries.sort(key=lambda entry: max(entry.last_read, entry.folder.stat().st_mtime_ns))
         total, freed = sum(entry.size for entry in entries), 0
         for entry in entries:
             if total - freed > keep and not entry.in_use:

@@ -37,17 +37,8 @@ class Store:
         except OSError as error:
             raise DanteError(f"{self.root}: cannot write the store ({error.strerror})") from error
 
-    def plan(self, run_id: str) -> Path:
-        return self.plans / run_id
-
     def calibration(self, key: str) -> Path:
         return self.work / "calibrations" / key
-
-    def shard(self, key: str) -> Path:
-        return self.shards / key
-
-    def catalogue(self, fingerprint: str) -> Path:
-        return self.catalogues / fingerprint
 
     @contextmanager
     def staging(self) -> Iterator[Path]:

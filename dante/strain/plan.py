@@ -50,6 +50,10 @@ class Plan:
     skips: dict[str, list[Skip]]
     """This lists, for each detector, the requested time that lies in no shard."""
 
+    @property
+    def span(self) -> Span:
+        return hull([shard.span for shard in self.shards])
+
     def shards_of(self, ifo: str) -> list[Shard]:
         return [shard for shard in self.shards if shard.ifo == ifo]
 

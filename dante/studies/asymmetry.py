@@ -7,14 +7,7 @@ import polars as pl
 from scipy.special import betainc
 
 from dante.errors import DanteError
-from dante.families.rates import (
-    SIGNIFICANCE,
-    Count,
-    common_snr,
-    family_counts,
-    family_rates,
-    ratio_interval,
-)
+from dante.families import rates
 from dante.profile import DEFAULT_HALF_FOUND_SNR
 from dante.report.colours import detector_colour
 from dante.studies.output import Results, panels
@@ -30,27 +23,27 @@ def asymmetry(
     events = events.with_columns(family_id=pl.lit("all"))
     figure, axes = panels(2)
     rows = []
-    for least, panel in zip((0.0, common_snr(half_found)), axes, strict=True):
+    for least, panel in zip((0.0, rates.common_snr(half_found)), axes, strict=True):
         counted = events.filter(pl.col("snr") >= least)
-        counts = {ifo: count for (_, ifo), count in family_counts(counted, windows, ["all"])}
+        counts = {ifo: n for (_, ifo), n in rates.family_counts(counted, windows, ["all"])}
         if len(counts) < 2:
             raise DanteError(f"the release has analysed time of {', '.join(counts)} alone")
         rows += [
             {"min_snr": least, "ifo": ifo, "other": other} | compare(counts[ifo], counts[other])
             for other, ifo in combinations(counts, 2)
         ]
-        for _, ifo, _, rate, low, high in family_rates(counted, windows, ["all"]).iter_rows():
+        for _, ifo, _, rate, low, high in rates.family_rates(counted, windows, ["all"]).iter_rows():
             errors = [[rate - low], [high - rate]]
             panel.bar(ifo, rate, yerr=errors, color=detector_colour(ifo), capsize=4)
         panel.set(ylabel="events an hour", title=f"SNR {least:g} or more" if least else "All")
     return {"asymmetry": pl.DataFrame(rows)}, figure
 
 
-def compare(own: Count, other: Count) -> dict[str, Any]:
+def compare(own: rates.Count, other: rates.Count) -> dict[str, Any]:
     """Test the ratio of two rates. Given their sum, a count is binomial, with the hours as odds."""
     burstiness = max(own.burstiness, other.burstiness)
     here, there = own.events / burstiness, other.events / burstiness
-    low, high = ratio_interval(own, other, SIGNIFICANCE)
+    low, high = rates.ratio_interval(own, other, rates.SIGNIFICANCE)
     expected = own.hours / (own.hours + other.hours)
     return {
         "events": own.events,

@@ -4,14 +4,13 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 from dante.detect.encoder import Encoder
 from dante.hashing import value_hash
 from dante.profile import DEFAULT, FULL_RATE, SCAN_VERSION, Profile
-from dante.scanner import Scanner
 from dante.signal.blocks import whiten_blocks
 from dante.signal.frames import tile
 from dante.signal.images import loudest_tiles
@@ -60,10 +59,7 @@ class Bench:
         self.testbed, self.encoder = testbed, encoder
         self.journal = Journal(testbed.store.work / "mdc.jsonl")
         self._stretches = lru_cache(maxsize=1)(testbed.stretches)
-        self._scanners = cache(testbed.scanner)
-
-    def scanner(self, profile: Profile, ifo: str) -> Scanner:
-        return self._scanners(profile, ifo, self.encoder)
+        self.scanner = cache(partial(testbed.scanner, encoder=encoder))
 
     def scores(self, search: Search, shard: Shard, probes: Sequence[Probe]) -> list[float]:
         """Answer the probes, whose glitches are injected together.

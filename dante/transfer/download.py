@@ -11,19 +11,8 @@ from filelock import FileLock
 from dante import progress
 from dante.errors import DanteError
 from dante.hashing import file_hash
-from dante.release import limits
-from dante.release.checksums import (
-    MANIFEST,
-    MARKER,
-    NOTICE,
-    contents,
-    is_bulk,
-    is_partial,
-    left_out,
-    parse_manifest,
-    problems,
-    require_none,
-)
+from dante.release import checksums, limits
+from dante.release.checksums import MANIFEST, MARKER, is_bulk, problems
 from dante.release.listing import LISTING, parse_listing, require_release_name
 from dante.release.read import PROVENANCE
 from dante.release.schema import DESCRIPTOR
@@ -35,7 +24,7 @@ class RemoteRelease:
 
     def __init__(self, origin: Origin, manifest: bytes) -> None:
         self.origin, self.manifest = origin, manifest
-        self.hashes = hashes = parse_manifest(manifest, str(origin / MANIFEST))
+        self.hashes = hashes = checksums.parse_manifest(manifest, str(origin / MANIFEST))
         if reserved := {MANIFEST, MARKER} & hashes.keys():
             raise DanteError(f"{origin / MANIFEST}: may not list {min(reserved)}")
         descriptor = _record(origin, DESCRIPTOR, hashes)
@@ -58,12 +47,10 @@ def _find_release(origin: Origin, dataset: str | None) -> RemoteRelease:
     """Find the release at `origin`, or the latest if that is a dataset or a folder of datasets."""
     if origin.name == LISTING:
         origin = origin.parent
-    manifest = (origin / MANIFEST).read()
-    if manifest is None:
+    if (manifest := (origin / MANIFEST).read()) is None:
         origin = _latest(origin, dataset)
-        manifest = (origin / MANIFEST).read()
-    if manifest is None:
-        raise DanteError(f"{origin}: is listed, but has no {MANIFEST}")
+        if (manifest := (origin / MANIFEST).read()) is None:
+            raise DanteError(f"{origin}: is listed, but has no {MANIFEST}")
     remote = RemoteRelease(origin, manifest)
     if dataset not in (None, remote.dataset):
         raise DanteError(f"{origin}: is a release of {remote.dataset}, not of {dataset}")
@@ -127,7 +114,7 @@ def _create(remote: RemoteRelease, target: Path, tables: bool) -> None:
     draft = _fetch(remote, names, target)
     (draft / MANIFEST).write_bytes(remote.manifest)
     if len(names) < len(remote.hashes):
-        (draft / MARKER).write_text(NOTICE)
+        (draft / MARKER).write_text(checksums.NOTICE)
     draft.rename(target)
 
 
@@ -135,9 +122,10 @@ def _complete(remote: RemoteRelease, target: Path, tables: bool) -> None:
     """Add to an earlier copy, and replace nothing in it."""
     if not (target / MANIFEST).is_file() or (target / MANIFEST).read_bytes() != remote.manifest:
         raise DanteError(f"{target}: exists, and is not a copy of {remote.origin}; move it away")
-    require_none(problems(target, lambda name: name in remote.hashes or name == MARKER), target)
-    stays_partial = tables and is_partial(target)
-    names = [name for name in left_out(target) if not (stays_partial and is_bulk(name))]
+    found = problems(target, lambda name: name in remote.hashes or name == MARKER)
+    checksums.require_none(found, target)
+    stays_partial = tables and checksums.is_partial(target)
+    names = [name for name in checksums.left_out(target) if not (stays_partial and is_bulk(name))]
     draft = _fetch(remote, names, target)
     # A missing chunk reads as zeros, so the file that opens an array comes after its chunks.
     for name in sorted(names, key=lambda name: name.endswith("zarr.json")):
@@ -153,7 +141,7 @@ def _fetch(remote: RemoteRelease, names: list[str], target: Path) -> Path:
     draft = target.with_name(f".{target.name}-{hashlib.sha256(remote.manifest).hexdigest()[:16]}")
     draft.mkdir(exist_ok=True)
     lacking = set(names)
-    for name in contents(draft):
+    for name in checksums.contents(draft):
         if name in lacking and file_hash(draft / name) == remote.hashes[name]:
             lacking.remove(name)
         else:

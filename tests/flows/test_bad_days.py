@@ -59,9 +59,9 @@ def little_room():
 def test_a_full_disk_is_named_whichever_library_meets_it(tmp_path, kind):
     store = Store(tmp_path)
     with pytest.raises(DiskFull, match=f"{tmp_path}: cannot be written"), little_room():
-        store.ensure(store.shard("a"), WRITERS[kind])
+        store.ensure(store.shards / "a", WRITERS[kind])
     assert not [*store.shards.glob("*"), *store.unfinished.iterdir()]
-    assert store.ensure(store.shard("a"), WRITERS[kind])
+    assert store.ensure(store.shards / "a", WRITERS[kind])
 
 
 def test_a_full_disk_leaves_the_earlier_output_as_it_was(tmp_path):

@@ -166,7 +166,7 @@ def test_unchanged_input_publishes_nothing_and_new_input_a_new_version(run_flow,
     assert len(new.provenance["inputs"]) == 2
 
     # As a Retry of the first run would, had that failed while publishing.
-    catalogue = Store(store).catalogue(old.provenance["fingerprint"])
+    catalogue = Store(store).catalogues / old.provenance["fingerprint"]
     with pytest.raises(DanteError, match="this run is out of date"):
         publish(Store(store), catalogue, old.provenance, report=lambda release: None)
 

@@ -106,9 +106,9 @@ class StoreMachine(RuleBasedStateMachine):
             conform(pl.DataFrame(), "families").write_parquet(staged / "families.parquet")
             write_array(staged, "descriptors", [np.float16([[time, 1] for time in times])])
 
-        shards = [make(self.store.shard(str(number)), scan(number)) for number in self.inputs]
+        shards = [make(self.store.shards / str(number), scan(number)) for number in self.inputs]
         fingerprint = str(len(self.inputs))
-        catalogue = make(self.store.catalogue(fingerprint), gather)
+        catalogue = make(self.store.catalogues / fingerprint, gather)
         provenance = {"dataset": "O4a", "fingerprint": fingerprint, "inputs": self.inputs}
         return publish(self.store, catalogue, {**provenance, "planned": ""}, lambda release: None)
 
