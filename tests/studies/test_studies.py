@@ -8,8 +8,8 @@ from helpers import T0, blip, dante, write_strain
 from scipy import stats
 from typer.testing import CliRunner
 
-from dante.cli import analyses
 from dante.cli.app import app
+from dante.cli.study import Study
 from dante.errors import DanteError
 from dante.families.rates import Count
 from dante.studies import asymmetry, distribution, tails
@@ -37,7 +37,7 @@ def out(tmp_path_factory):
 @pytest.fixture
 def study(out, encoder, monkeypatch):
     """Run a command of `dante study`, and give its table."""
-    monkeypatch.setattr(analyses, "_encoder", lambda *_: encoder)
+    monkeypatch.setattr(Study, "encoder", lambda *_: encoder)
 
     def run(name, *arguments, scan=""):
         if name not in ("diffusivity", "asymmetry"):
