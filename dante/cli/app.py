@@ -8,7 +8,7 @@ from threading import Timer
 
 from typer import Typer
 
-from dante.cli import analyses, releases, run, service, study
+from dante.cli import releases, run, service, study
 from dante.cli.terminal import printable
 from dante.errors import DanteError
 
@@ -34,21 +34,7 @@ for command in (
     service.prune,
 ):
     app.command()(command)
-
-studies = Typer(
-    help="Measure the method; each study writes a table and a figure.", no_args_is_help=True
-)
-for measurement in (
-    study.mdc,
-    analyses.distribution,
-    analyses.ablation,
-    analyses.tails,
-    analyses.poisoning,
-    analyses.diffusivity,
-    analyses.asymmetry,
-):
-    studies.command()(measurement)
-app.add_typer(studies, name="study")
+app.add_typer(study.app, name="study")
 
 
 def main() -> None:

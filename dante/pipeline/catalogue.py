@@ -1,11 +1,14 @@
 """Make a catalogue of the finished shards, and publish it as a release."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
+from filelock import Timeout
 
+from dante import progress
 from dante.annotate.mergers import listed_until
 from dante.families.novelty import novelty_floor
 from dante.hashing import file_hash, value_hash
@@ -29,15 +32,23 @@ from dante.sources.mergers import Merger, distinct, fetch_mergers, shipped_merge
 from dante.store.releases import publish
 from dante.store.shards import FinishedShards
 from dante.strain.plan import Plan
-from dante.strain.spans import Span
 
 MERGERS_AROUND = 60.0
 """Mergers within this many seconds of the strain count, as their inspiral or margin is in it."""
 
 
-def catalogue_lock(job: Job, plan_folder: Path) -> AbstractContextManager[object]:
+@contextmanager
+def catalogue_lock(job: Job, plan_folder: Path) -> Iterator[None]:
     """Make the runs of one dataset take turns, since publishing uses up the catalogue."""
-    return job.store.lock(f"dataset-{read_plan(plan_folder).plan.dataset}")
+    dataset = read_plan(plan_folder).plan.dataset
+    lock = job.store.lock(f"dataset-{dataset}")
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        with progress.stage(f"Waiting for another run of {dataset}"):
+            held = lock.acquire()
+    with held:
+        yield
 
 
 def ensure_catalogue(job: Job, plan_folder: Path) -> Path:
@@ -49,16 +60,16 @@ def ensure_catalogue(job: Job, plan_folder: Path) -> Path:
     plan, folders = frozen.plan, shard_folders(job, frozen, frozen.plan.shards)
     previous = _latest_intact(job.store.releases / plan.dataset)
     labels, names = job.read_annotations()
-    outside = ExternalInputs(
+    inputs = ExternalInputs(
         reference=Release(frozen.reference) if frozen.reference else None,
         predecessor=Release(previous) if previous else None,
         mergers=_mergers(job, plan),
         labels=labels,
         names=names,
     )
-    reference = outside.reference.provenance["fingerprint"] if outside.reference else None
+    reference = inputs.reference.provenance["fingerprint"] if inputs.reference else None
     fingerprint = value_hash(
-        (FORMAT_VERSION, job.profile.hash, plan.dataset, plan.skips, reference, outside.mergers),
+        (FORMAT_VERSION, job.profile.hash, plan.dataset, plan.skips, reference, inputs.mergers),
         [(file.name, file.checksum) for file in plan.files],
         [folder.name for folder in folders],
         [file_hash(path) if path else None for path in (job.labels, job.names)],
@@ -73,13 +84,13 @@ def ensure_catalogue(job: Job, plan_folder: Path) -> Path:
         require_enough_good_time(shards.windows, plan.files)
         shards.write(folder)
         _write_calibrations(folder, job, frozen, shards.windows)
-        tables, ids_given = interpret(Release(folder), outside, job.profile)
+        tables, ids_given = interpret(Release(folder), inputs, job.profile)
         for name, table in tables.items():
             table.write_parquet(folder / f"{name}.parquet")
-        write_exports(folder, tables["events"], tables["families"], shards.windows, outside.mergers)
+        write_exports(folder, tables["events"], tables["families"], shards.windows, inputs.mergers)
         write_record({"fingerprint": fingerprint, "ids_given": ids_given}, folder / LINEAGE)
 
-    folder = job.store.catalogue(f"{fingerprint}-{previous.name}" if previous else fingerprint)
+    folder = job.store.catalogues / (f"{fingerprint}-{previous.name}" if previous else fingerprint)
     job.store.ensure(folder, write)
     return folder
 
@@ -91,7 +102,7 @@ def _latest_intact(dataset: Path) -> Path | None:
 
 def _mergers(job: Job, plan: Plan) -> list[Merger]:
     """List the mergers in and around the plan's time. A run on a folder needs no network."""
-    span = _span(plan).padded(MERGERS_AROUND)
+    span = plan.span.padded(MERGERS_AROUND)
     public = fetch_mergers(span) if isinstance(job.source, GwoscSource) else shipped_mergers()
     mergers = distinct([*job.own_mergers(), *public])
     return [merger for merger in mergers if span.start <= merger.time <= span.end]
@@ -100,11 +111,7 @@ def _mergers(job: Job, plan: Plan) -> list[Merger]:
 def _mergers_until(job: Job, plan: Plan) -> float | None:
     """Give the GPS time at which the tables of mergers end, if the plan's strain goes on."""
     until = listed_until(job.own_mergers())
-    return None if isinstance(job.source, GwoscSource) or _span(plan).end <= until else until
-
-
-def _span(plan: Plan) -> Span:
-    return Span(min(s.span.start for s in plan.shards), max(s.span.end for s in plan.shards))
+    return None if isinstance(job.source, GwoscSource) or plan.span.end <= until else until
 
 
 def _write_calibrations(folder: Path, job: Job, frozen: FrozenPlan, windows: pl.DataFrame) -> None:

@@ -83,10 +83,11 @@ def problems(folder: Path, excused: Callable[[str], bool] = lambda name: False) 
         return [f"changed: {error}"]
     unlisted = (name for name in contents(folder) if name not in listed)
     found = [f"unlisted: {name}" for name in unlisted if not excused(name)]
-    for name, digest in _for_each(_hash_if_there, folder, list(listed)).items():
-        if digest is None and not excused(name):
+    present = _for_each(file_hash, folder, [name for name in listed if (folder / name).is_file()])
+    for name, digest in listed.items():
+        if name not in present and not excused(name):
             found.append(f"missing: {name}")
-        elif digest not in (None, listed[name]):
+        elif present.get(name, digest) != digest:
             found.append(f"changed: {name}")
     return found
 
@@ -115,16 +116,12 @@ def _for_each(
         return dict(zip(names, apply(work, (folder / name for name in names)), strict=True))
 
 
-def _hash_if_there(path: Path) -> str | None:
-    return file_hash(path) if path.is_file() else None
-
-
 def _flush_file(path: Path) -> None:
     with path.open("rb") as file:
         os.fsync(file.fileno())
 
 
-def is_large(name: str) -> bool:
+def is_bulk(name: str) -> bool:
     """Say whether a release's file is part of an array, or a picture."""
     return ".zarr/" in name or name.endswith((".png", ".jpg", ".webp"))
 
@@ -138,7 +135,7 @@ def copy_problems(folder: Path) -> list[str]:
     if not is_partial(folder):
         return problems(folder)
     listed = read_manifest(folder)
-    return problems(folder, lambda name: name == MARKER or (name in listed and is_large(name)))
+    return problems(folder, lambda name: name == MARKER or (name in listed and is_bulk(name)))
 
 
 def left_out(folder: Path) -> list[str]:

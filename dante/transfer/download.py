@@ -4,56 +4,54 @@ import hashlib
 import json
 import os
 import shutil
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
 
 from dante import progress
 from dante.errors import DanteError
 from dante.hashing import file_hash
-from dante.release import limits
-from dante.release.checksums import (
-    MANIFEST,
-    MARKER,
-    NOTICE,
-    contents,
-    is_large,
-    is_partial,
-    left_out,
-    parse_manifest,
-    problems,
-    require_none,
-)
+from dante.release import checksums, limits
+from dante.release.checksums import MANIFEST, MARKER, is_bulk, problems
 from dante.release.listing import LISTING, parse_listing, require_release_name
 from dante.release.read import PROVENANCE
 from dante.release.schema import DESCRIPTOR
 from dante.transfer.locations import Origin, open_origin, transfer_all
 
 
-@dataclass(frozen=True)
 class RemoteRelease:
-    origin: Origin
-    dataset: str
-    version: str
-    manifest: bytes
-    hashes: dict[str, str]
-    sizes: dict[str, int]
-    """This maps each file's name to its size in bytes."""
+    """This has what a release says of itself: its name, and each file's hash and size in bytes."""
+
+    def __init__(self, origin: Origin, manifest: bytes) -> None:
+        self.origin, self.manifest = origin, manifest
+        self.hashes = hashes = checksums.parse_manifest(manifest, str(origin / MANIFEST))
+        if reserved := {MANIFEST, MARKER} & hashes.keys():
+            raise DanteError(f"{origin / MANIFEST}: may not list {min(reserved)}")
+        descriptor = _record(origin, DESCRIPTOR, hashes)
+        try:
+            stated = {r["path"]: r["bytes"] for r in json.loads(descriptor)["resources"]}
+            stated[DESCRIPTOR] = len(descriptor)
+            self.sizes = {name: max(int(stated[name]), 0) for name in hashes}
+            provenance = json.loads(_record(origin, PROVENANCE, hashes))
+            self.dataset: str = provenance["dataset"]
+            self.version: str = provenance["version"]
+        except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
+            raise DanteError(
+                f"{origin}: {DESCRIPTOR} and {PROVENANCE} do not describe it ({error!r})"
+            ) from error
+        require_release_name(self.dataset, self.version, str(origin / PROVENANCE))
+        limits.require_at_most(limits.LARGEST_RELEASE, sum(self.sizes.values()), "bytes", origin)
 
 
 def _find_release(origin: Origin, dataset: str | None) -> RemoteRelease:
     """Find the release at `origin`, or the latest if that is a dataset or a folder of datasets."""
     if origin.name == LISTING:
         origin = origin.parent
-    manifest = (origin / MANIFEST).read()
-    if manifest is None:
+    if (manifest := (origin / MANIFEST).read()) is None:
         origin = _latest(origin, dataset)
-        manifest = (origin / MANIFEST).read()
-    if manifest is None:
-        raise DanteError(f"{origin}: is listed, but has no {MANIFEST}")
-    remote = _describe(origin, manifest)
+        if (manifest := (origin / MANIFEST).read()) is None:
+            raise DanteError(f"{origin}: is listed, but has no {MANIFEST}")
+    remote = RemoteRelease(origin, manifest)
     if dataset not in (None, remote.dataset):
         raise DanteError(f"{origin}: is a release of {remote.dataset}, not of {dataset}")
     return remote
@@ -74,28 +72,6 @@ def _latest(origin: Origin, dataset: str | None) -> Origin:
         cause = f"has no dataset {dataset}" if dataset else "choose a dataset with --dataset"
         raise DanteError(f"{root}: {cause}; it lists {', '.join(datasets) or 'none'}")
     return root / dataset / datasets[dataset][-1]
-
-
-def _describe(origin: Origin, manifest: bytes) -> RemoteRelease:
-    hashes = parse_manifest(manifest, str(origin / MANIFEST))
-    if reserved := {MANIFEST, MARKER} & hashes.keys():
-        raise DanteError(f"{origin / MANIFEST}: may not list {min(reserved)}")
-    descriptor = _record(origin, DESCRIPTOR, hashes)
-    try:
-        stated: dict[str, Any] = {
-            r["path"]: r["bytes"] for r in json.loads(descriptor)["resources"]
-        }
-        stated[DESCRIPTOR] = len(descriptor)
-        sizes = {name: max(int(stated[name]), 0) for name in hashes}
-        provenance = json.loads(_record(origin, PROVENANCE, hashes))
-        dataset, version = provenance["dataset"], provenance["version"]
-    except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
-        raise DanteError(
-            f"{origin}: {DESCRIPTOR} and {PROVENANCE} do not describe it ({error!r})"
-        ) from error
-    require_release_name(dataset, version, str(origin / PROVENANCE))
-    limits.require_at_most(limits.LARGEST_RELEASE, sum(sizes.values()), "bytes", origin)
-    return RemoteRelease(origin, dataset, version, manifest, hashes, sizes)
 
 
 def _record(origin: Origin, name: str, hashes: dict[str, str]) -> bytes:
@@ -134,11 +110,11 @@ def download(
 
 
 def _create(remote: RemoteRelease, target: Path, tables: bool) -> None:
-    names = [name for name in remote.hashes if not (tables and is_large(name))]
+    names = [name for name in remote.hashes if not (tables and is_bulk(name))]
     draft = _fetch(remote, names, target)
     (draft / MANIFEST).write_bytes(remote.manifest)
     if len(names) < len(remote.hashes):
-        (draft / MARKER).write_text(NOTICE)
+        (draft / MARKER).write_text(checksums.NOTICE)
     draft.rename(target)
 
 
@@ -146,9 +122,10 @@ def _complete(remote: RemoteRelease, target: Path, tables: bool) -> None:
     """Add to an earlier copy, and replace nothing in it."""
     if not (target / MANIFEST).is_file() or (target / MANIFEST).read_bytes() != remote.manifest:
         raise DanteError(f"{target}: exists, and is not a copy of {remote.origin}; move it away")
-    require_none(problems(target, lambda name: name in remote.hashes or name == MARKER), target)
-    stays_partial = tables and is_partial(target)
-    names = [name for name in left_out(target) if not (stays_partial and is_large(name))]
+    found = problems(target, lambda name: name in remote.hashes or name == MARKER)
+    checksums.require_none(found, target)
+    stays_partial = tables and checksums.is_partial(target)
+    names = [name for name in checksums.left_out(target) if not (stays_partial and is_bulk(name))]
     draft = _fetch(remote, names, target)
     # A missing chunk reads as zeros, so the file that opens an array comes after its chunks.
     for name in sorted(names, key=lambda name: name.endswith("zarr.json")):
@@ -164,7 +141,7 @@ def _fetch(remote: RemoteRelease, names: list[str], target: Path) -> Path:
     draft = target.with_name(f".{target.name}-{hashlib.sha256(remote.manifest).hexdigest()[:16]}")
     draft.mkdir(exist_ok=True)
     lacking = set(names)
-    for name in contents(draft):
+    for name in checksums.contents(draft):
         if name in lacking and file_hash(draft / name) == remote.hashes[name]:
             lacking.remove(name)
         else:
