@@ -10,9 +10,10 @@ from torch import Tensor
 from dante.detect.embedder import Embedder
 from dante.detect.encoder import TOKEN_SIZE
 from dante.detect.score import Scorer
+from dante.events.localise import Found
 from dante.paper.images import paper_images
 from dante.paper.labelled import LabelledCalibration
-from dante.scanner import Found, Scanner, Scored
+from dante.scanner import Scanner, Scored
 from dante.signal.frames import Frames
 from dante.signal.images import Rendered
 
