@@ -158,7 +158,7 @@ def test_a_schedule_publishes_o4a_and_then_o4b_as_they_arrive(service, gwosc, tm
     shown = service.artifacts(first)
     assert shown["progress"] == 100
     assert re.search(r"each\\_second\\_once \| holds", shown["dante-quality"])
-    assert "| H1 | 20 |" in shown["dante-summary"]
+    assert "| H1 | 20 s |" in shown["dante-summary"]
     assert verify(public / "O4a").as_uri() in shown["dante-release"]
 
     # The new file continues H1's last, so that shard's context changes. L1's does not.
